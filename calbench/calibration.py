@@ -1,0 +1,188 @@
+"""A calibrator as users and the runner hold it: checked input, converted scores, checked output."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calbench import guard
+from calbench.contracts import Curve, Facts, Floats, Ints, ScoreKind
+from calbench.conversion import LogOdds, to_probabilities
+from calbench.errors import CalbenchError, Unavailable, warn
+from calbench.host.component import Component
+from calbench.host.registry import Plugins, registry_with
+from calbench.inputs import as_numbers, as_scores, as_weights, check_lengths, infer_kind, refuse_rows
+from calbench.labels import binary_labels, column_labels, label_text
+
+ROUNDING = 1e-9
+
+
+def calibrator(
+    choice: str,
+    *,
+    kind: ScoreKind | None = None,
+    positive: object = None,
+    classes: Sequence[object] | None = None,
+    random_state: int = 0,
+    plugins: Plugins = (),
+) -> "Calibration":
+    """An unfitted calibrator, chosen as `name` or `name:key=value,key=value`.
+
+    `kind` says whether the scores are probabilities or margins; left out, it is inferred from their range.
+    `positive` names the positive label. With several classes, `classes` names the class of each column.
+
+    >>> model = calibrator("binning:bins=2").fit([0.1, 0.2, 0.7, 0.9], ["no", "no", "no", "yes"])
+    >>> model.predict([0.15, 0.8]).tolist()
+    [0.0, 0.5]
+    """
+    component = registry_with(plugins).resolve("calibrator", choice)
+    return Calibration(component, kind=kind, positive=positive, classes=classes, random_state=random_state)
+
+
+class Calibration:
+    """What `calbench.calibrator` returns. After `fit`, `kind_` and `classes_` say how it read its input."""
+
+    kind_: ScoreKind
+    classes_: tuple[str, ...]
+    _method: Any
+    _log_odds: LogOdds | None
+
+    def __init__(
+        self,
+        component: Component,
+        *,
+        kind: ScoreKind | None = None,
+        positive: object = None,
+        classes: Sequence[object] | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self._component = component
+        self._kind, self._positive, self._classes, self._seed = kind, positive, classes, random_state
+        self._unfitted = component.build(random_state=random_state, score_kind=kind or "margin")
+
+    def __repr__(self) -> str:
+        return f"calbench.calibrator({self._component.label!r})"
+
+    @property
+    def has_interval(self) -> bool:
+        """Whether `predict_interval` is available."""
+        return hasattr(self._unfitted, "predict_interval")
+
+    def fit(self, scores: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from scores and their outcomes, afresh. `sample_weight` counts rows."""
+        numbers = as_numbers(scores, "scores")
+        check_lengths(scores=numbers)
+        kind = self._kind or infer_kind(numbers)
+        numbers = as_scores(numbers, kind)
+        labels, classes = self._read_labels(y, numbers, getattr(scores, "columns", None))
+        weights = as_weights(sample_weight)
+        check_lengths(scores=numbers, labels=labels, weights=weights)
+        if weights is not None and not weights.all():
+            numbers, labels, weights = numbers[weights > 0], labels[weights > 0], weights[weights > 0]
+
+        name = self._component.label
+        method = self._component.build(random_state=self._seed, score_kind=kind)
+        if numbers.ndim == 2 and not getattr(method, "multiclass", False):
+            raise Unavailable(f'{name} handles two classes. For more, use one-vs-rest:of="{name}".')
+        if weights is not None and "sample_weight" not in guard.arguments_of(method.fit):
+            raise Unavailable(f"{name} does not take weights: its fit() has no sample_weight argument.")
+        if labels.min() == labels.max() and getattr(method, "learns", True):
+            warn("The calibration rows hold one class only, so they say little about the other outcome.")
+
+        needs_log_odds = kind == "probability" and getattr(method, "input_kind", None) == "margin"
+        log_odds = LogOdds.fit(numbers) if needs_log_odds else None
+        options = {} if weights is None else {"sample_weight": weights}
+        self._call(method.fit, _converted(numbers, kind, method, log_odds), labels, **options)
+        self.kind_, self.classes_, self._method, self._log_odds = kind, classes, method, log_odds
+        return self
+
+    def predict(self, scores: ArrayLike) -> Floats:
+        """`(n,)` probabilities of the positive class, or `(n, k)` for several classes."""
+        inputs = self._prepare(scores)
+        p = self._answer(self._method.predict, inputs, inputs.shape)
+        if p.ndim == 2:
+            off = np.abs(p.sum(axis=1) - 1) > 1e-6
+            refuse_rows(off, p, f"{self._component.label} returned probabilities that do not sum to 1")
+        return p
+
+    def predict_interval(self, scores: ArrayLike) -> Floats:
+        """`(n, 2)` lower and upper probabilities, or `(n, k, 2)` for several classes."""
+        name = self._component.label
+        if not self.has_interval:
+            raise Unavailable(f"{name} gives no interval. evidential-likelihood and venn-abers do.")
+        inputs = self._prepare(scores)
+        bounds = self._answer(self._method.predict_interval, inputs, (*inputs.shape, 2))
+        crossed = bounds[..., 0] > bounds[..., 1] + ROUNDING
+        refuse_rows(crossed, bounds, f"{name} returned a lower bound above its upper bound")
+        return bounds
+
+    def facts(self) -> Facts:
+        """What the fitted method reports about itself, such as its slope or its bins."""
+        return dict(getattr(self._fitted(), "facts", dict)())
+
+    def curves(self) -> dict[str, Curve]:
+        """What the fitted method can draw about itself."""
+        return dict(getattr(self._fitted(), "curves", dict)())
+
+    def _read_labels(self, y: ArrayLike, scores: Floats, columns: Any) -> tuple[Ints, tuple[str, ...]]:
+        if scores.ndim == 1:
+            named = self._positive is None and self._classes is not None
+            return column_labels(y, 2, self._classes) if named else binary_labels(y, self._positive)
+        if self._positive is not None:
+            raise CalbenchError("positive= is for two classes. Leave it out, or give one column of scores.")
+        if self._classes is None and columns is not None and list(columns) != list(range(len(columns))):
+            try:
+                return column_labels(y, scores.shape[1], list(columns))
+            except CalbenchError as error:
+                raise CalbenchError(
+                    f"{error} Name the columns after the classes, or give classes=."
+                ) from None
+        return column_labels(y, scores.shape[1], self._classes)
+
+    def _fitted(self) -> Any:
+        if not hasattr(self, "_method"):
+            raise CalbenchError(f"{self._component.label} is not fitted yet. Call fit(scores, y) first.")
+        return self._method
+
+    def _prepare(self, scores: Any) -> Floats:
+        method = self._fitted()
+        numbers = as_scores(as_numbers(scores, "scores"), self.kind_)
+        columns = numbers.shape[1] if numbers.ndim == 2 else 2
+        if columns != len(self.classes_):
+            raise CalbenchError(
+                f"It was fitted on {len(self.classes_)} classes; these scores have {columns}."
+            )
+        names = [label_text(name) for name in getattr(scores, "columns", ())]
+        if numbers.ndim == 2 and set(names) == set(self.classes_) and self._classes is None:
+            numbers = numbers[:, [names.index(name) for name in self.classes_]]
+        return _converted(numbers, self.kind_, method, self._log_odds)
+
+    def _call(self, function: Any, *args: Any, **kwargs: Any) -> Any:
+        return guard.call(self._component.label, self._component.built_in, function, *args, **kwargs)
+
+    def _answer(self, function: Any, inputs: Floats, shape: tuple[int, ...]) -> Floats:
+        if not len(inputs):
+            return np.empty(shape)
+        name = self._component.label
+        p = np.asarray(self._call(function, inputs), dtype=np.float64)
+        if p.shape != shape:
+            raise CalbenchError(f"{name} returned the shape {p.shape} where {shape} was expected.")
+        least, most = p.min(), p.max()
+        if least >= 0 and most <= 1:
+            return p.copy() if np.may_share_memory(p, inputs) or not p.flags.writeable else p
+        refuse_rows(np.isnan(p), p, f"{name} returned NaN")
+        refuse_rows((p < -ROUNDING) | (p > 1 + ROUNDING), p, f"{name} returned a value outside [0, 1]")
+        return p.clip(0, 1)
+
+
+def _converted(scores: Floats, kind: ScoreKind, method: Any, log_odds: LogOdds | None) -> Floats:
+    wanted = getattr(method, "input_kind", None)
+    if wanted not in (None, "probability", "margin"):
+        raise CalbenchError(f"A calibrator's input_kind is 'probability', 'margin' or None, not {wanted!r}.")
+    if log_odds is not None:
+        return log_odds(scores)
+    if kind == "margin":
+        return to_probabilities(scores) if wanted == "probability" else scores
+    # Rows that a file rounded sum to 1 only roughly.
+    return scores if scores.ndim == 1 else scores / scores.sum(axis=1, keepdims=True)

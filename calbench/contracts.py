@@ -1,0 +1,85 @@
+"""What a classifier, a calibrator and a metric are. No base class is required.
+
+Two classes: scores and predictions are `(n,)`, and `y` is 0 or 1. With k > 2 classes they are `(n, k)`, and
+`y` is the column of the true class. Intervals add a last axis that holds lower and upper.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+
+ScoreKind = Literal["probability", "margin"]
+Best = Literal["min", "max"] | float | None
+Facts = dict[str, float | str | list[float]]
+
+
+class Curve(TypedDict, total=False):
+    """Points to draw, with an optional band. A NaN lifts the pen."""
+
+    x: list[float]
+    y: list[float]
+    lower: list[float]
+    upper: list[float]
+
+
+class Classifier(Protocol):
+    """A scikit-learn style estimator with `predict_proba`, or else `decision_function`.
+
+    Optional: `sample_weight` and `groups` in `fit`; `raw_table = True`, to be given the DataFrame instead of
+    imputed, encoded numbers; `facts()`; and `caution(rows)`, a warning to give before training on that many.
+    """
+
+    def fit(self, features: Any, y: Ints, /) -> Any: ...
+
+
+class Calibrator(Protocol):
+    """Turns scores into probabilities.
+
+    Optional methods: `sample_weight` (counts) in `fit`; `predict_interval(scores)`; `facts()` and `curves()`,
+    which describe the fitted model; `get_state()` and `set_state(state)`, which save it as JSON values.
+
+    Optional attributes, with their defaults:
+        input_kind = None     "probability" or "margin" has calbench convert the scores first
+        belief = False        the interval is [Bel, Pl], and fusion combines it instead of `predict`
+        multiclass = False    takes `(n, k)` scores as well as `(n,)`
+        learns = True         False if `fit` ignores the labels
+        fusable = True        False if it ignores the scores, so that fusing would only multiply the prior
+        monotone = False      promises that a higher score never gets a lower probability on rising data
+        same_alone_as = None  the calibrator whose probabilities it repeats when nothing is fused
+    """
+
+    def fit(self, scores: Floats, y: Ints, /) -> Any: ...
+
+    def predict(self, scores: Floats, /) -> ArrayLike: ...
+
+
+class Metric(Protocol):
+    """Turns predictions into a number, or raises `Unavailable`.
+
+    It asks for more by naming the keyword arguments `sample_weight`, `intervals` or `payoffs`.
+
+    Optional attributes, with their defaults:
+        best = None           "min", "max" or a target value; None is unranked
+        multiclass = False    takes `(n, k)` predictions as well as `(n,)`
+        total = False         a sum over rows in the dataset's own units, never averaged across datasets
+    """
+
+    def __call__(self, y: Ints, p: Floats, /) -> float: ...
+
+
+@dataclass(frozen=True)
+class Payoffs:
+    """What acting on a row is worth. Each field is one number, or one for each row."""
+
+    gain: float | Floats
+    """Received if the row is positive. NaN is unknown."""
+    cost: float | Floats
+    """Paid whatever the outcome."""
+    expected_gain: float | Floats | None = None
+    """The gain as estimated before the outcome is known, where that is not `gain` itself."""

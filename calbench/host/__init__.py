@@ -1,0 +1,1 @@
+"""The plugin host: finds components, and resolves what users type into one with its parameters."""

@@ -1,0 +1,130 @@
+"""One contestant: a factory, with every parameter settled."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal
+
+from calbench.errors import CalbenchError, suggest
+from calbench.guard import arguments_of
+from calbench.host.choice import format_choice, format_value
+
+Kind = Literal["dataset", "classifier", "protocol", "scenario", "calibrator", "metric", "benchmark"]
+Factory = Callable[..., Any]
+
+BUILT_IN = "calbench"
+# Arguments that calbench fills in for a factory that names them.
+SUPPLIED = ("random_state", "score_kind")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The plugin that offers a factory."""
+
+    name: str
+    module: str
+    """The module whose code decides whether cached results are still good."""
+    distribution: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    kind: Kind
+    name: str
+    label: str
+    parameters: Mapping[str, Any]
+    """Defaults included. A parameter annotated as `Component` holds another one of the same kind."""
+    factory: Factory
+    origin: Origin
+
+    @property
+    def nested(self) -> list["Component"]:
+        return [value for value in self.parameters.values() if isinstance(value, Component)]
+
+    @property
+    def built_in(self) -> bool:
+        return self.origin.name == BUILT_IN
+
+    @property
+    def identity(self) -> str:
+        """The one spelling shared by every way to type this component."""
+        return format_choice(
+            self.name, {key: _spelt(value) for key, value in sorted(self.parameters.items())}
+        )
+
+    def build(self, **supplied: Any) -> Any:
+        wanted = arguments_of(self.factory)
+        return self.factory(
+            **{key: supplied[key] for key in supplied if key in wanted} | dict(self.parameters)
+        )
+
+
+def _spelt(value: Any) -> Any:
+    if isinstance(value, Component):
+        return value.identity
+    # A function's repr holds its address, which would change the seeds from run to run.
+    return getattr(value, "__qualname__", type(value).__qualname__) if " at 0x" in repr(value) else value
+
+
+@lru_cache(maxsize=1024)
+def _signature(factory: Factory) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(factory, eval_str=True).parameters
+    except (NameError, AttributeError, TypeError):
+        return inspect.signature(factory).parameters
+    except ValueError:
+        return {}
+
+
+def parameters_of(factory: Factory) -> dict[str, inspect.Parameter]:
+    """The parameters that users set."""
+    return {
+        name: parameter
+        for name, parameter in _signature(factory).items()
+        if name not in SUPPLIED and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+    }
+
+
+def settle(
+    name: str, factory: Factory, given: Mapping[str, Any], resolve_nested: Callable[[str], Component]
+) -> dict[str, Any]:
+    """Check the given parameters against the factory's signature, and add its defaults."""
+    known, signature = parameters_of(factory), _signature(factory)
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.values())
+    for key in given:
+        if key not in known and not takes_any and not (key == "random_state" and key in signature):
+            raise CalbenchError(f"{name} has no parameter {key!r}. {suggest(key, [*known, 'label'])}")
+    settled = dict(given)
+    for key, parameter in known.items():
+        if key not in given and parameter.default is parameter.empty:
+            raise CalbenchError(f"{name} needs the parameter {key}. Write {name}:{key}=VALUE.")
+        value = given.get(key, parameter.default)
+        if parameter.annotation is Component:
+            value = resolve_nested(str(value))
+        elif key in given:
+            value = _checked(name, parameter, value)
+        settled[key] = value
+    return settled
+
+
+def _checked(name: str, parameter: inspect.Parameter, value: Any) -> Any:
+    if parameter.annotation is parameter.empty or isinstance(parameter.annotation, str):
+        return value
+    from pydantic import PydanticUserError, ValidationError
+
+    try:
+        return _adapter(parameter.annotation).validate_python(value)
+    except (PydanticUserError, TypeError):
+        return value  # An annotation that says nothing checkable.
+    except ValidationError as error:
+        needs = ", or ".join(dict.fromkeys(e["msg"].removeprefix("Input should be ") for e in error.errors()))
+        raise CalbenchError(f"{name}: {parameter.name}={format_value(value)} must be {needs}.") from None
+
+
+@lru_cache(maxsize=1024)
+def _adapter(annotation: Any) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
+    config = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    return TypeAdapter(annotation, config=config)

@@ -1,0 +1,146 @@
+"""Loads the plugins, and looks components up by name."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stdout
+from functools import cache, partial
+from importlib import import_module
+from importlib.metadata import entry_points
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from calbench.errors import CalbenchError, cause_of, suggest, warn
+from calbench.host import hookspecs
+from calbench.host.choice import parse_choice
+from calbench.host.component import BUILT_IN, Component, Factory, Kind, Origin, settle
+from calbench.host.plugin_file import PluginFile
+
+Plugins = Sequence[str | PathLike[str]]
+
+BUILT_IN_MODULES = ("datasets", "classifiers", "calibrators", "metrics", "scenarios", "shipped")
+HOOKS = [name for name in vars(hookspecs) if name.startswith("calbench_")]
+
+
+class Registry:
+    """The built-ins, the installed plugins and the given plugin files."""
+
+    def __init__(self, files: Plugins = ()) -> None:
+        self._manager = pluggy.PluginManager("calbench")
+        self._manager.add_hookspecs(hookspecs)
+        self._origins: dict[str, Origin] = {}
+        self._offers: dict[Kind, dict[str, tuple[Factory, Origin]]] = {}
+        self.files: list[PluginFile] = []
+
+        for name in BUILT_IN_MODULES:
+            module = import_module(f"calbench.{name}")
+            self._register(module, Origin(BUILT_IN, module.__name__))
+        for point in entry_points(group="calbench"):
+            distribution = point.dist.name if point.dist else None
+            self._load(point.load, Origin(distribution or point.name, point.module, distribution))
+        for path in [files] if isinstance(files, str | PathLike) else files:
+            file = PluginFile.read(Path(path))
+            if self._load(file.load, Origin(file.path.name, file.module_name)):
+                self.files.append(file)
+
+    def offers(self, kind: Kind) -> Mapping[str, tuple[Factory, Origin]]:
+        """Every factory of one kind by name, with the plugin that gives it."""
+        if kind not in self._offers:
+            self._offers[kind] = self._collect(kind)
+        return self._offers[kind]
+
+    def resolve(self, kind: Kind, choice: str) -> Component:
+        """The component for `name:key=value,...`, or an error with the nearest match."""
+        if not isinstance(choice, str):
+            raise CalbenchError(f"Choose a {kind} by its name, as text, not as {type(choice).__name__}.")
+        name, given = parse_choice(choice)
+        return self.make(kind, name, given, label=str(given.pop("label", choice.strip())))
+
+    def make(self, kind: Kind, name: str, given: Mapping[str, Any], label: str) -> Component:
+        offers = self.offers(kind)
+        if name not in offers:
+            raise CalbenchError(f"There is no {kind} named {name!r}. {suggest(name, offers)}")
+        factory, origin = offers[name]
+        parameters = settle(name, factory, given, partial(self.resolve, kind))
+        return Component(kind, name, label, parameters, factory, origin)
+
+    def _load(self, load: Callable[[], object], origin: Origin) -> bool:
+        try:
+            with redirect_stdout(sys.stderr):
+                plugin = load()
+        except (Exception, SystemExit) as error:
+            warn(f"The plugin {origin.name} failed to load, and is left out: {cause_of(error)}")
+            return False
+        if not self._manager.is_registered(plugin):
+            self._register(plugin, origin)
+        return True
+
+    def _register(self, plugin: object, origin: Origin) -> None:
+        key = f"{origin.name} ({len(self._origins)})"
+        try:
+            self._manager.register(plugin, key)
+        except pluggy.PluginValidationError as error:
+            raise CalbenchError(
+                f"The plugin {origin.name}: hooks take no arguments. {cause_of(error)}"
+            ) from None
+        self._origins[key] = origin
+        hooks = [caller.name for caller in self._manager.get_hookcallers(plugin) or ()]
+        if misspelt := next((hook for hook in hooks if hook not in HOOKS), None):
+            raise CalbenchError(
+                f"The plugin {origin.name} has an unknown hook, {misspelt}. {suggest(misspelt, HOOKS)}"
+            )
+        if not hooks:
+            warn(f"The plugin {origin.name} offers nothing. Mark each hook with @calbench.hookimpl.")
+
+    def _collect(self, kind: Kind) -> dict[str, tuple[Factory, Origin]]:
+        if kind == "protocol":
+            from calbench.engine.protocols import PROTOCOLS
+
+            return {name: (made, Origin(BUILT_IN, made.__module__)) for name, made in PROTOCOLS.items()}
+        offers: dict[str, tuple[Factory, Origin]] = {}
+        hook = f"calbench_{kind}s"
+        # One plugin at a time, so that a fault is pinned on the plugin that has it.
+        for implementation in getattr(self._manager.hook, hook).get_hookimpls():
+            origin = self._origins[implementation.plugin_name]
+            for name, factory in _answer(implementation.function, hook, origin).items():
+                if name in offers:
+                    raise CalbenchError(
+                        f"The plugins {offers[name][1].name} and {origin.name} both offer a {kind} named "
+                        f"{name!r}. Rename one, or leave one of them out."
+                    )
+                offers[name] = factory, origin
+        return offers
+
+
+def _answer(function: Callable[[], Any], hook: str, origin: Origin) -> Mapping[str, Factory]:
+    try:
+        with redirect_stdout(sys.stderr):
+            offered = function()
+    except (Exception, SystemExit) as error:
+        warn(f"{hook} of the plugin {origin.name} failed, and is left out: {cause_of(error)}")
+        return {}
+    if not isinstance(offered, Mapping):
+        raise CalbenchError(f"{hook} of the plugin {origin.name} must return a dict of names and factories.")
+    for name, factory in offered.items():
+        if not isinstance(name, str) or not name.strip() or ":" in name:
+            raise CalbenchError(
+                f"{hook} of the plugin {origin.name}: a name is text with no colon: {name!r}."
+            )
+        if not callable(factory):
+            raise CalbenchError(
+                f"{hook} of the plugin {origin.name}: {name!r} must map to a class or a function that makes "
+                f"the component, not to {type(factory).__name__}."
+            )
+    return offered
+
+
+def registry_with(plugins: Plugins) -> Registry:
+    """Plugin files are read afresh each time, since they may have been edited."""
+    return Registry(plugins) if plugins else _installed()
+
+
+@cache
+def _installed() -> Registry:
+    return Registry()
