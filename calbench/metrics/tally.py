@@ -1,0 +1,51 @@
+"""Weighted counting that the metrics share. Equal predictions are pooled, so row order never matters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calbench.contracts import Bools, Floats, Ints
+
+
+class Tally(NamedTuple):
+    """Rows pooled by their prediction, lowest first. Rows of no weight are left out."""
+
+    p: Floats
+    rows: Floats
+    positives: Floats
+
+
+def weights_or_ones(weights: Floats | None, rows: int) -> Floats:
+    return np.ones(rows) if weights is None else weights
+
+
+def mean(values: Floats | Bools | Ints, weights: Floats | None) -> float:
+    if weights is None:
+        return float(np.mean(values))
+    counted = weights > 0  # An infinite loss on a row of no weight must not become NaN.
+    return float(np.average(values[counted], weights=weights[counted]))
+
+
+def tally(y: Ints | Floats, p: Floats, weights: Floats | None) -> Tally:
+    weights = weights_or_ones(weights, len(y))
+    if not weights.all():
+        y, p, weights = y[weights > 0], p[weights > 0], weights[weights > 0]
+    order = np.argsort(p)
+    p = p[order]
+    starts = np.flatnonzero(np.r_[True, p[1:] != p[:-1]])
+    rows, positives = (np.add.reduceat(values[order], starts) for values in (weights, weights * y))
+    return Tally(p[starts], rows, positives)
+
+
+def equal_count_bins(rows: Floats, bins: int) -> Ints:
+    """The bin of each pool of a tally: the one that its middle row falls in."""
+    reached = np.cumsum(rows)
+    # The nudge keeps a middle that lies on an edge from moving with the scale of the weights.
+    place = (reached - rows / 2) / reached[-1] * bins + 1e-9
+    return np.minimum(place, bins - 1).astype(np.intp)
+
+
+def top_label(y: Ints, p: Floats) -> tuple[Floats, Floats]:
+    """Whether the likeliest class is right, and its probability. Classes that tie share the credit."""
+    top = p.max(axis=1)
+    return (p[np.arange(len(y)), y] == top) / (p == top[:, None]).sum(axis=1), top
