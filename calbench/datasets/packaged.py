@@ -1,0 +1,101 @@
+"""The datasets that need no download. Each file is gzipped CSV, with the target last."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from calbench.dataset import Dataset
+from calbench.host.component import Factory
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FOLDER = Path(__file__).with_name("data")
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    summary: str
+    donors: str
+    positive: str | None = None
+    remark: str = ""
+    test_rows: int = 0
+    """How many of the last rows are the official test set."""
+    categories: tuple[str, ...] = ()
+    """Columns whose numbers are codes."""
+    dropped: tuple[str, ...] = ()
+    in_sklearn: bool = False
+
+    def load(self) -> Dataset:
+        credit = f"From the UCI Machine Learning Repository ({self.donors})"
+        return self.dataset(self._table(), f"{credit}; {self.remark}." if self.remark else f"{credit}.")
+
+    def dataset(self, table: "pd.DataFrame", *notes: str) -> Dataset:
+        features = table.iloc[:, :-1].drop(columns=list(self.dropped))
+        return Dataset(
+            features.astype(dict.fromkeys(self.categories, "category")),
+            table.iloc[:, -1],
+            positive=self.positive,
+            test=np.arange(len(table) - self.test_rows, len(table)) if self.test_rows else None,
+            notes=notes,
+        )
+
+    def _table(self) -> "pd.DataFrame":
+        if self.in_sklearn:
+            from sklearn import datasets
+
+            return getattr(datasets, f"load_{self.name}")(as_frame=True).frame
+        import pandas as pd
+
+        path = FOLDER / f"{self.name}.csv.gz"
+        return pd.read_csv(path, keep_default_na=False, na_values=[""], float_precision="round_trip")
+
+
+ENTRIES = (
+    Entry("adult", "Census incomes above $50,000", "Becker and Kohavi", ">50K", test_rows=16_281),
+    Entry(
+        "australian",
+        "Australian credit card approvals",
+        "Quinlan",
+        "1",
+        categories=("A1", "A4", "A5", "A6", "A8", "A9", "A11", "A12"),
+    ),
+    Entry(
+        "bank-marketing",
+        "Deposits sold by a bank's phone calls",
+        "Moro, Cortez and Rita",
+        "yes",
+        "the call's duration is left out, since it is known only afterwards",
+        dropped=("duration",),
+    ),
+    Entry("credit-g", "Bad credit risks in Germany", "Hofmann", "bad"),
+    Entry("diabetes", "Diabetes among Pima women", "NIDDK and Sigillito", "tested_positive"),
+    Entry("haberman", "Deaths after breast cancer surgery", "Haberman", "positive", "KEEL's labels"),
+    Entry("ionosphere", "Bad radar returns from the ionosphere", "Sigillito", "b"),
+    Entry("mammographic", "Malignant masses in mammograms", "Elter", "1", "KEEL's copy of the complete rows"),
+    Entry("page-blocks", "Blocks of a page that are not text", "Malerba", "positive", "KEEL's two classes"),
+    Entry("sonar", "Sonar echoes of mines and rocks", "Gorman and Sejnowski", "M"),
+    Entry("spambase", "Spam among e-mails", "Hopkins, Reeber, Forman and Suermondt", "spam"),
+    Entry("vote", "Party from votes in the 1984 US Congress", "Schlimmer", "republican"),
+    Entry("digits", "Handwritten digits, 10 classes", "Alpaydin and Kaynak", in_sklearn=True),
+    Entry("glass", "Types of glass, 6 classes", "German"),
+    Entry("letter", "Printed capital letters, 26 classes", "Slate"),
+    Entry("satellite", "Land cover in Landsat images, 6 classes", "Srinivasan"),
+    Entry("vehicle", "Silhouettes of vehicles, 4 classes", "Turing Institute, Glasgow"),
+    Entry("wine", "Cultivars of Italian wine, 3 classes", "Forina and Aeberhard", in_sklearn=True),
+)
+
+
+def factories() -> dict[str, Factory]:
+    return {entry.name: _factory(entry) for entry in ENTRIES}
+
+
+def _factory(entry: Entry) -> Factory:
+    def load() -> Dataset:
+        return entry.load()
+
+    load.__doc__ = f"{entry.summary}."
+    return load
