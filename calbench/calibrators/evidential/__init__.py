@@ -1,0 +1,5 @@
+"""The evidential calibrators."""
+
+from calbench.host.component import Factory
+
+CALIBRATORS: dict[str, Factory] = {}

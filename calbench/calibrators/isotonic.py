@@ -1,0 +1,58 @@
+"""Isotonic regression, plain and centred."""
+
+from typing import Self
+
+import numpy as np
+
+from calbench.calibrators.binning import Bins, bins_at
+from calbench.calibrators.state import SavesFitted
+from calbench.calibrators.tally import Tally, tally
+from calbench.contracts import Facts, Floats, Ints
+
+
+def isotonic_starts(counts: Floats, positives: Floats) -> Ints:
+    """Where each block of the isotonic fit begins. Rates rise strictly from one block to the next."""
+    from scipy.optimize import isotonic_regression
+
+    starts = isotonic_regression(positives / counts, weights=counts).blocks[:-1]
+    # Running means can leave two blocks of one rate apart by rounding, which would depend on the weights.
+    rates = np.add.reduceat(positives, starts) / np.add.reduceat(counts, starts)
+    rising: Ints = starts[np.concatenate([[True], rates[1:] > rates[:-1] * (1 + 1e-13)])]
+    return rising
+
+
+def isotonic_bins(rows: Tally) -> Bins:
+    """The blocks of the isotonic fit, as bins."""
+    return bins_at(rows, isotonic_starts(rows.counts, rows.positives))
+
+
+def interpolate(scores: Floats, knots: Floats, values: Floats) -> Floats:
+    """Straight lines between the knots, and level beyond them."""
+    p: Floats = np.interp(scores, knots, values)
+    return p
+
+
+class Isotonic(SavesFitted):
+    """Isotonic regression: the rising step function nearest to the labels.
+
+    Straight lines join the steps across the gaps between calibration scores, as in scikit-learn.
+
+    Zadrozny and Elkan (2002), Transforming classifier scores into accurate multiclass probability estimates.
+    """
+
+    monotone = True
+
+    def fit(self, scores: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
+        rows = tally(scores, y, sample_weight)
+        starts = isotonic_starts(rows.counts, rows.positives)
+        counts, positives = rows.pooled(starts)
+        ends = np.append(starts[1:], len(rows.scores)) - 1
+        corners, first = np.unique(np.column_stack([starts, ends]), return_index=True)
+        self.knots_, self.rates_ = rows.scores[corners], (positives / counts)[first // 2]
+        return self
+
+    def predict(self, scores: Floats) -> Floats:
+        return interpolate(scores, self.knots_, self.rates_)
+
+    def facts(self) -> Facts:
+        return {"blocks": len(np.unique(self.rates_))}

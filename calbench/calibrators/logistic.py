@@ -1,0 +1,151 @@
+"""Weighted logistic regression on a few features, which every sigmoid-shaped method shares."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calbench.contracts import Floats, Ints
+
+# Scores closer than this, relative to their size or to 1, differ by rounding alone.
+ROUNDING = 64 * float(np.finfo(np.float64).eps)
+# Far enough to saturate any sigmoid, and near enough to square.
+FAR = 1e100
+# Rows taken at once, so that the temporaries stay in the processor's cache.
+BLOCK = 16_384
+MAX_STEPS = 200
+
+
+def platt_targets(y: Ints, weights: Floats | None = None) -> Floats:
+    """(N+ + 1)/(N+ + 2) for each positive and 1/(N- + 2) for each negative, so that a maximum exists."""
+    if weights is None:
+        positives = float(np.count_nonzero(y))
+        negatives = len(y) - positives
+    else:
+        negatives, positives = np.bincount(y, weights, minlength=2)
+    return np.array([1 / (negatives + 2), (positives + 1) / (positives + 2)]).take(y)
+
+
+def centre_and_scale(scores: Floats, weights: Floats | None = None) -> tuple[float, float]:
+    """The mean and the standard deviation. The latter is 0 for scores that are constant up to rounding."""
+    low, high = float(scores.min()) / 2, float(scores.max()) / 2
+    middle, reach = low + high, high - low
+    if reach <= ROUNDING * max(1.0, abs(middle)):
+        return middle, 0.0
+    unit = scores - middle
+    unit /= reach  # Within [-1, 1], where squares can neither overflow nor vanish.
+    total = len(unit) if weights is None else weights.sum()
+    mean = (unit.sum() if weights is None else unit @ weights) / total
+    unit -= mean
+    variance = (unit @ unit if weights is None else (unit * weights) @ unit) / total
+    return middle + reach * float(mean), reach * float(variance) ** 0.5
+
+
+def standardise(scores: Floats, centre: float, scale: float) -> Floats:
+    """(scores - centre)/scale, kept finite. All zeros where the scale is 0."""
+    if scale == 0:
+        return np.zeros(len(scores))
+    with np.errstate(over="ignore"):
+        x: Floats = scores - centre
+        x /= scale
+    return x.clip(-FAR, FAR, out=x)
+
+
+def with_intercept(*features: Floats) -> Floats:
+    """A design for `fit_logistic`: a row of ones, then one row for each feature."""
+    design = np.empty((len(features) + 1, len(features[0])))
+    design[0] = 1
+    for row, feature in enumerate(features, 1):
+        design[row] = feature
+    return design
+
+
+class LogisticFit(NamedTuple):
+    coefficients: Floats
+    loss: float
+    """Minus the log-likelihood, plus the penalty."""
+    hessian: Floats
+    """Of that loss, within one last small step of the optimum."""
+
+
+def fit_logistic(
+    design: Floats,
+    targets: Floats,
+    weights: Floats | None = None,
+    *,
+    penalty: Floats | None = None,
+    start: Floats | None = None,
+) -> LogisticFit:
+    """Minimise the cross-entropy of `sigmoid(c @ design)`, plus `c @ penalty @ c / 2`, by Newton's method.
+
+    `design` is `(features, rows)`, and should be of order 1. Targets lie in [0, 1]. A direction that the data
+    do not determine keeps its starting value, which is zero by default.
+    """
+    size, rows = design.shape
+    if start is None and rows > 4 * BLOCK:
+        # A sample of the rows gets close, which saves most of the passes over them all.
+        some = slice(None, None, rows // BLOCK)
+        counts = (np.ones(len(targets[some])) if weights is None else weights[some]) * some.step
+        start = fit_logistic(design[:, some].copy(), targets[some], counts, penalty=penalty).coefficients
+
+    def at(c: Floats) -> tuple[float, Floats, Floats]:
+        loss, gradient, hessian = _derivatives(c, design, targets, weights)
+        if penalty is None:
+            return loss, gradient, hessian
+        pull = penalty @ c
+        return loss + float(pull @ c) / 2, gradient + pull, hessian + penalty
+
+    total = rows if weights is None else float(weights.sum())
+    c = np.zeros(size) if start is None else start
+    loss, gradient, hessian = at(c)
+    if start is not None and not loss <= total * np.log(2):
+        # A start worse than zero may lie where the loss is flat, and Newton's method is lost there.
+        c = np.zeros(size)
+        loss, gradient, hessian = at(c)
+    for _ in range(MAX_STEPS):
+        step = _newton_step(hessian, gradient)
+        gain = float(gradient @ step)
+        if gain <= 1e-11 * loss and (np.abs(step).max() < 1e-5 or gain <= 1e-20 * loss):
+            # Convergence is quadratic, so the error after this step is about its square.
+            return LogisticFit(c - step, loss - gain / 2, hessian)
+        for _ in range(60):
+            trial = at(c - step)
+            if trial[0] <= loss * (1 + 1e-12):
+                break
+            step /= 2
+        else:
+            break
+        c, (loss, gradient, hessian) = c - step, trial
+    return LogisticFit(c, loss, hessian)
+
+
+def _newton_step(hessian: Floats, gradient: Floats) -> Floats:
+    # A trace of damping makes a singular system solvable, and does not move the optimum.
+    damped = hessian.copy()
+    damped.flat[:: len(gradient) + 1] = hessian.diagonal() * (1 + 1e-12) + 1e-200
+    step: Floats = np.linalg.solve(damped, gradient).astype(np.float64, copy=False)
+    return step
+
+
+def _derivatives(
+    c: Floats, design: Floats, targets: Floats, weights: Floats | None
+) -> tuple[float, Floats, Floats]:
+    """The cross-entropy, its gradient and its Hessian."""
+    if len(targets) > BLOCK:
+        blocks = (slice(first, first + BLOCK) for first in range(0, len(targets), BLOCK))
+        parts = [
+            _derivatives(c, design[:, rows], targets[rows], None if weights is None else weights[rows])
+            for rows in blocks
+        ]
+        loss, gradient, hessian = (sum(part) for part in zip(*parts, strict=True))
+        return loss, gradient, hessian
+    z = c @ design
+    odds = np.exp(-np.abs(z))  # Of the less likely class, so that nothing overflows or cancels.
+    likelier = 1 / (1 + odds)
+    rarer = odds * likelier
+    miss = (z >= 0) - targets
+    losses = np.log1p(odds) + z * miss
+    residuals = miss - np.copysign(rarer, z + 0.0)
+    curvature = rarer * likelier
+    if weights is not None:
+        losses, residuals, curvature = losses * weights, residuals * weights, curvature * weights
+    return float(losses.sum()), design @ residuals, (design * curvature) @ design.T

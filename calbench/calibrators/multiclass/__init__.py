@@ -1,0 +1,5 @@
+"""The multiclass calibrators."""
+
+from calbench.host.component import Factory
+
+CALIBRATORS: dict[str, Factory] = {}

@@ -1,0 +1,58 @@
+"""Rows counted by distinct score: all that a method built on order needs to know."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from calbench.contracts import Floats, Ints
+
+
+class Tally(NamedTuple):
+    scores: Floats
+    """Distinct, and rising."""
+    counts: Floats
+    positives: Floats
+
+    def pooled(self, starts: Ints) -> tuple[Floats, Floats]:
+        """The counts and the positives of the runs of scores that begin at `starts`."""
+        return np.add.reduceat(self.counts, starts), np.add.reduceat(self.positives, starts)
+
+
+def tally(scores: Floats, y: Ints, weights: Floats | None = None) -> Tally:
+    """Sort the rows, and pool those with equal scores."""
+    if weights is None:
+        # Sorting values is several times faster than sorting indices, and a stable sort merges two runs.
+        is_positive = y == 1
+        first = np.sort(scores.compress(is_positive))
+        scores = np.concatenate([first, np.sort(scores.compress(~is_positive))])
+        order = scores.argsort(kind="stable")
+        counts, positives = np.ones(len(y)), (order < len(first)).astype(np.float64)
+    else:
+        order = scores.argsort()
+        counts = weights[order]
+        positives = counts * y[order]
+    rows = Tally(scores[order], counts, positives)
+    is_new = rows.scores[1:] != rows.scores[:-1]
+    if is_new.all():
+        return rows
+    starts = np.flatnonzero(np.concatenate([[True], is_new]))
+    return Tally(rows.scores[starts], *rows.pooled(starts))
+
+
+def edges_before(scores: Floats, starts: Ints) -> Floats:
+    """The boundaries between runs of distinct rising scores, halfway across each gap."""
+    below, above = scores[starts[1:] - 1], scores[starts[1:]]
+    # Just past halfway, so that a change of units cannot round a score in the very middle to the other side.
+    middle = below + (above / 2 - below / 2) * (1 + 1e-6)
+    return np.where(middle < above, middle, below)
+
+
+def locate(edges: Floats, scores: Floats) -> Ints:
+    """How many of the rising `edges` lie below each score: its bin, where bins are closed on the right."""
+    if len(edges) > 40 or len(scores) < 4096:
+        return edges.searchsorted(scores)
+    # A search mispredicts a branch at every level, which costs more than comparing with a few edges.
+    place = np.zeros(len(scores), dtype=np.uint8)
+    for edge in edges:
+        place += (scores > edge).view(np.uint8)
+    return place.astype(np.intp)
