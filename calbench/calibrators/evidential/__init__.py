@@ -1,5 +1,13 @@
-"""The evidential calibrators."""
+"""Calibrators whose answer is a belief function: an interval [Bel, Pl] for the positive class."""
 
+from calbench.calibrators.evidential.binned import EvidentialBinning, EvidentialIsotonic
+from calbench.calibrators.evidential.likelihood import EvidentialLikelihood
+from calbench.calibrators.evidential.pignistic import InversePignistic
 from calbench.host.component import Factory
 
-CALIBRATORS: dict[str, Factory] = {}
+CALIBRATORS: dict[str, Factory] = {
+    "inverse-pignistic": InversePignistic,
+    "evidential-likelihood": EvidentialLikelihood,
+    "evidential-binning": EvidentialBinning,
+    "evidential-isotonic": EvidentialIsotonic,
+}
