@@ -16,6 +16,7 @@ from calbench.inputs import as_numbers, as_scores, as_weights, check_lengths, in
 from calbench.labels import binary_labels, column_labels, label_text
 
 ROUNDING = 1e-9
+ONE_CLASS = "The calibration rows hold one class only, so they say little about the other outcome."
 
 
 def calibrator(
@@ -88,7 +89,7 @@ class Calibration:
         if weights is not None and "sample_weight" not in guard.arguments_of(method.fit):
             raise Unavailable(f"{name} does not take weights: its fit() has no sample_weight argument.")
         if labels.min() == labels.max() and getattr(method, "learns", True):
-            warn("The calibration rows hold one class only, so they say little about the other outcome.")
+            warn(ONE_CLASS)
 
         needs_log_odds = kind == "probability" and getattr(method, "input_kind", None) == "margin"
         log_odds = LogOdds.fit(numbers) if needs_log_odds else None
@@ -124,6 +125,25 @@ class Calibration:
     def curves(self) -> dict[str, Curve]:
         """What the fitted method can draw about itself."""
         return dict(getattr(self._fitted(), "curves", dict)())
+
+    def get_state(self) -> dict[str, Any]:
+        """Everything that `fit` learnt, as JSON values."""
+        method = self._saveable(self._fitted())
+        edges = None if self._log_odds is None else [self._log_odds.low, self._log_odds.high]
+        state = method.get_state()
+        return {"kind": self.kind_, "classes": list(self.classes_), "log_odds": edges, "method": state}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """The inverse of `get_state`."""
+        method = self._saveable(self._component.build(random_state=self._seed, score_kind=state["kind"]))
+        method.set_state(state["method"])
+        self._log_odds = None if state["log_odds"] is None else LogOdds(*state["log_odds"])
+        self.kind_, self.classes_, self._method = state["kind"], tuple(state["classes"]), method
+
+    def _saveable(self, method: Any) -> Any:
+        if not (hasattr(method, "get_state") and hasattr(method, "set_state")):
+            raise Unavailable(f"{self._component.label} cannot be saved: it needs get_state and set_state.")
+        return method
 
     def _read_labels(self, y: ArrayLike, scores: Floats, columns: Any) -> tuple[Ints, tuple[str, ...]]:
         if scores.ndim == 1:

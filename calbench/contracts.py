@@ -32,7 +32,7 @@ class Classifier(Protocol):
     """A scikit-learn style estimator with `predict_proba`, or else `decision_function`.
 
     Optional: `sample_weight` and `groups` in `fit`; `raw_table = True`, to be given the DataFrame instead of
-    imputed, encoded numbers; `facts()`; and `caution(rows)`, a warning to give before training on that many.
+    imputed, encoded numbers; and `facts()`, which describes the fitted model.
     """
 
     def fit(self, features: Any, y: Ints, /) -> Any: ...

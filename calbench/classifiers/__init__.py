@@ -1,9 +1,19 @@
 """The built-in classifiers."""
 
+from calbench.classifiers import scikit
+from calbench.classifiers.naive_bayes import NaiveBayes
+from calbench.classifiers.svm import SupportVectorMachine
 from calbench.host.component import Factory
 from calbench.host.hookspecs import hookimpl
 
 
 @hookimpl
 def calbench_classifiers() -> dict[str, Factory]:
-    return {}
+    return {
+        "naive-bayes": NaiveBayes,
+        "svm": SupportVectorMachine,
+        "logistic-regression": scikit.logistic_regression,
+        "random-forest": scikit.random_forest,
+        "gradient-boosting": scikit.gradient_boosting,
+        "mlp": scikit.multilayer_perceptron,
+    }

@@ -1,7 +1,7 @@
 """One contestant: a factory, with every parameter settled."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -23,9 +23,11 @@ class Origin:
     """The plugin that offers a factory."""
 
     name: str
-    module: str
-    """The module whose code decides whether cached results are still good."""
+    modules: tuple[str, ...]
+    """Their code decides whether cached results are still good."""
     distribution: str | None = None
+    content: str = ""
+    """The hash of code that is in no importable module."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +89,21 @@ def parameters_of(factory: Factory) -> dict[str, inspect.Parameter]:
 
 
 def settle(
-    name: str, factory: Factory, given: Mapping[str, Any], resolve_nested: Callable[[str], Component]
+    name: str,
+    factory: Factory,
+    given: Mapping[str, Any],
+    resolve_nested: Callable[[str], Any] = str,
+    also: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Check the given parameters against the factory's signature, and add its defaults."""
+    """Check the given parameters against the factory's signature, and add its defaults.
+
+    `also` names parameters that the caller has dealt with, to suggest for a misspelt one.
+    """
     known, signature = parameters_of(factory), _signature(factory)
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.values())
     for key in given:
         if key not in known and not takes_any and not (key == "random_state" and key in signature):
-            raise CalbenchError(f"{name} has no parameter {key!r}. {suggest(key, [*known, 'label'])}")
+            raise CalbenchError(f"{name} has no parameter {key!r}. {suggest(key, [*known, *also, 'label'])}")
     settled = dict(given)
     for key, parameter in known.items():
         if key not in given and parameter.default is parameter.empty:

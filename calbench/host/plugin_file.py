@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Self
 
 from calbench.errors import CalbenchError
+from calbench.files import replacing
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class PluginFile:
         """The same plugin, on a machine that does not have its files."""
         for name, source in self.sources.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(source)
+            with replacing(folder / name) as draft:
+                draft.write_bytes(source)
         return PluginFile(folder / self.path.name, self.sources)
 
 

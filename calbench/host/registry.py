@@ -36,13 +36,13 @@ class Registry:
 
         for name in BUILT_IN_MODULES:
             module = import_module(f"calbench.{name}")
-            self._register(module, Origin(BUILT_IN, module.__name__))
+            self._register(module, Origin(BUILT_IN, (module.__name__,)))
         for point in entry_points(group="calbench"):
             distribution = point.dist.name if point.dist else None
-            self._load(point.load, Origin(distribution or point.name, point.module, distribution))
+            self._load(point.load, Origin(distribution or point.name, (point.module,), distribution))
         for path in [files] if isinstance(files, str | PathLike) else files:
             file = PluginFile.read(Path(path))
-            if self._load(file.load, Origin(file.path.name, file.module_name)):
+            if self._load(file.load, Origin(file.path.name, (), content=file.module_name)):
                 self.files.append(file)
 
     def offers(self, kind: Kind) -> Mapping[str, tuple[Factory, Origin]]:
@@ -58,12 +58,14 @@ class Registry:
         name, given = parse_choice(choice)
         return self.make(kind, name, given, label=str(given.pop("label", choice.strip())))
 
-    def make(self, kind: Kind, name: str, given: Mapping[str, Any], label: str) -> Component:
+    def make(
+        self, kind: Kind, name: str, given: Mapping[str, Any], label: str, also: Sequence[str] = ()
+    ) -> Component:
         offers = self.offers(kind)
         if name not in offers:
             raise CalbenchError(f"There is no {kind} named {name!r}. {suggest(name, offers)}")
         factory, origin = offers[name]
-        parameters = settle(name, factory, given, partial(self.resolve, kind))
+        parameters = settle(name, factory, given, partial(self.resolve, kind), also)
         return Component(kind, name, label, parameters, factory, origin)
 
     def _load(self, load: Callable[[], object], origin: Origin) -> bool:
@@ -98,7 +100,7 @@ class Registry:
         if kind == "protocol":
             from calbench.engine.protocols import PROTOCOLS
 
-            return {name: (made, Origin(BUILT_IN, made.__module__)) for name, made in PROTOCOLS.items()}
+            return {name: (made, Origin(BUILT_IN, ())) for name, made in PROTOCOLS.items()}
         offers: dict[str, tuple[Factory, Origin]] = {}
         hook = f"calbench_{kind}s"
         # One plugin at a time, so that a fault is pinned on the plugin that has it.

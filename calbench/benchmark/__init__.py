@@ -1,0 +1,1 @@
+"""Benchmark files: what to run, and how to lay out what it finds."""

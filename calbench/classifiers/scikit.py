@@ -1,0 +1,69 @@
+"""Classifiers from scikit-learn."""
+
+from typing import Any, Self
+
+from calbench.classifiers.scaling import Scaler
+from calbench.contracts import Floats, Ints
+from calbench.host.bounds import Count, NonNegative, Positive
+
+
+class OnZScores:
+    """A pipeline would hide `sample_weight` from whoever reads the signature of `fit`."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, x: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
+        self.scaler_ = Scaler.fit(x, "z-score", sample_weight)
+        self.estimator.fit(self.scaler_(x), y, sample_weight=sample_weight)
+        return self
+
+    def predict_proba(self, x: Floats) -> Any:
+        return self.estimator.predict_proba(self.scaler_(x))
+
+
+def logistic_regression(*, C: Positive = 1.0, balanced: bool = False) -> OnZScores:
+    """Logistic regression with a ridge penalty, on z-scores."""
+    from sklearn.linear_model import LogisticRegression
+
+    return OnZScores(LogisticRegression(C=C, class_weight="balanced" if balanced else None, max_iter=1000))
+
+
+def random_forest(*, trees: Count = 100, min_leaf: Count = 1, random_state: int = 0) -> Any:
+    """A random forest."""
+    from sklearn.ensemble import RandomForestClassifier
+
+    return RandomForestClassifier(trees, min_samples_leaf=min_leaf, random_state=random_state)
+
+
+def gradient_boosting(
+    *, trees: Count = 100, learning_rate: Positive = 0.1, depth: Count | None = None, random_state: int = 0
+) -> Any:
+    """Histogram gradient boosting."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    # Early stopping would split the rows with no regard to their groups.
+    return HistGradientBoostingClassifier(
+        max_iter=trees,
+        learning_rate=learning_rate,
+        max_depth=depth,
+        early_stopping=False,
+        random_state=random_state,
+    )
+
+
+def multilayer_perceptron(
+    *, hidden: Count | list[Count] = 64, epochs: Count = 100, alpha: NonNegative = 1e-4, random_state: int = 0
+) -> OnZScores:
+    """A neural network on z-scores, trained by Adam for a fixed budget of epochs."""
+    import warnings
+
+    from sklearn.neural_network import MLPClassifier
+
+    # Using up the budget is the plan, not a fault.
+    warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations")
+    return OnZScores(
+        MLPClassifier(
+            hidden, alpha=alpha, max_iter=epochs, learning_rate_init=3e-3, random_state=random_state
+        )
+    )

@@ -1,0 +1,97 @@
+"""Turns a plan's outcomes into a `Run`."""
+
+import math
+import platform
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from calbench import __version__
+from calbench.benchmark.layout import AXES
+from calbench.engine.plan import Plan
+from calbench.engine.tasks import PARTS, Outcome
+from calbench.runs import FORMAT, Run, results_table
+
+
+def collect(
+    plan: Plan, outcomes: Mapping[str, Outcome], baseline: str | None, timings: dict[str, Any]
+) -> Run:
+    rows, cells, curves, problems = [], [], [], []
+    unknown = {"best": None, "total": False}
+    described: dict[str, Any] = dict.fromkeys(plan.contestants.by_label["metric"], unknown)
+    warnings: Counter[str] = Counter()
+    seconds: dict[str, dict[str, float]] = {
+        "classifier": defaultdict(float),
+        "calibrator": defaultdict(float),
+    }
+    for place, task in plan.tasks.items():
+        for index, cell in enumerate(task.cells):
+            outcome, labels = outcomes[cell.key], (*place[:4], cell.calibrator.label, place.repeat)
+            rows += [
+                (*labels, part, metric.label, outcome.values.get(part, {}).get(metric.label, math.nan))
+                for part in PARTS
+                for metric in cell.metrics
+            ]
+            where = dict(zip((*AXES, "repeat"), labels, strict=True))
+            cells.append(
+                {**where, "facts": outcome.facts, **({"blocks": outcome.blocks} if outcome.blocks else {})}
+            )
+            curves += [{**where, "curves": outcome.curves}] * bool(outcome.curves)
+            problems += [
+                {
+                    **where,
+                    "part": each.part,
+                    "metric": each.metric,
+                    "status": each.status,
+                    "reason": each.reason,
+                }
+                for each in outcome.problems
+            ]
+            described |= outcome.metrics
+            warnings.update(outcome.warnings)
+            for axis in ("classifier", "calibrator") if index == 0 else ("calibrator",):
+                each: Any = outcome.facts.get(f"{axis}.seconds", 0.0)
+                seconds[axis][str(where[axis])] += each * len(task.shares)
+
+    record = {
+        "format": "calbench-run",
+        "version": FORMAT,
+        "name": plan.spec.name,
+        "seed": plan.spec.seed,
+        "baseline": baseline,
+        **_resolved(plan),
+        "metrics": described,
+        "packages": {"calbench": __version__, "python": platform.python_version()}
+        | plan.contestants.versions(),
+        "timings": timings | {f"{axis}_seconds": dict(totals) for axis, totals in seconds.items()},
+        "lengths": {"results": len(rows), "cells": len(cells), "curves": len(curves)},
+        "warnings": dict(warnings),
+        "problems": problems,
+        "layout": plan.spec.layout.model_dump(mode="json", exclude_unset=True),
+    }
+    return Run(results_table(rows), record, cells, curves)
+
+
+def _resolved(plan: Plan) -> dict[str, Any]:
+    def typed(choices: list[Any]) -> list[str]:
+        return [choice if isinstance(choice, str) else choice.label for choice in choices]
+
+    return {
+        "grids": [
+            {f"{kind}s": typed(choices) for kind, choices in grid.axes.items()}
+            | {"repeats": grid.repeats, "blocks": grid.blocks}
+            for grid in plan.spec.grids
+        ],
+        "components": {
+            kind: {
+                label: {"choice": each.identity, "plugin": each.origin.name} for label, each in found.items()
+            }
+            for kind, found in plan.contestants.by_label.items()
+        },
+        "shares": {label: list(shares) for label, shares in plan.shares.items()},
+        "datasets": {
+            label: {"choice": source.choice, "sampling": vars(source.sampling), "hash": source.content}
+            | source.summary
+            for label, source in plan.sources.by_label.items()
+        },
+    }

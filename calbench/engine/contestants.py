@@ -1,0 +1,57 @@
+"""Resolves a spec's choices, so that two spellings of one thing are one contestant."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import cloudpickle
+
+from calbench.engine import fingerprints
+from calbench.engine.tasks import Packed
+from calbench.errors import CalbenchError, cause_of, warn
+from calbench.host.component import Component, Kind, Origin
+from calbench.host.registry import Registry
+
+
+@dataclass
+class Contestants:
+    registry: Registry
+    by_label: dict[Kind, dict[str, Component]] = field(default_factory=dict)
+    _packed: dict[tuple[Kind, str], Packed] = field(default_factory=dict)
+    _code: dict[Origin, str] = field(default_factory=dict)
+
+    def enter(self, kind: Kind, choices: Iterable[str | Component]) -> list[Packed]:
+        """The distinct contestants among the choices. Each keeps the first label that it was given."""
+        packed = (self.pack(self.registry.resolve(kind, c) if isinstance(c, str) else c) for c in choices)
+        return list({each.key: each for each in packed}.values())
+
+    def pack(self, component: Component) -> Packed:
+        kind, label, identity = component.kind, component.label, component.identity
+        if (packed := self._packed.get((kind, identity))) is None:
+            if self.by_label.setdefault(kind, {}).setdefault(label, component) is not component:
+                raise CalbenchError(f"Two different {kind}s have the label {label!r}. Give each its own.")
+            packed = self._packed[kind, identity] = self.packed_alone(component)
+        elif packed.label != label:
+            warn(f"The {kind} {label} is the same as {packed.label}, so it runs once, under that label.")
+        return packed
+
+    def packed_alone(self, component: Component) -> Packed:
+        try:
+            pickled = cloudpickle.dumps(component)
+        except Exception as error:
+            raise CalbenchError(
+                f"The {component.kind} {component.label} cannot be sent to a worker ({cause_of(error)}). "
+                "Make its factory a class or a function at the top level of its module."
+            ) from None
+        key = fingerprints.digest(component.identity, self._code_of(component))
+        return Packed(component.label, component.origin.name, key, pickled)
+
+    def versions(self) -> dict[str, str | None]:
+        """Of the libraries and the installed plugins in use."""
+        plugins = [fingerprints.plugin_versions(origin) for origin in self._code]
+        return fingerprints.library_versions() | {name: v for found in plugins for name, v in found.items()}
+
+    def _code_of(self, component: Component) -> list[Any]:
+        if component.origin not in self._code:
+            self._code[component.origin] = fingerprints.plugin_code(component.origin)
+        return [self._code[component.origin], *map(self._code_of, component.nested)]

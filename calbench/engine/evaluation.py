@@ -1,0 +1,141 @@
+"""A worker's job: one task in, the outcome of each of its cells out."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from calbench.calibration import ONE_CLASS
+from calbench.contracts import Payoffs
+from calbench.dataset import Dataset, payoffs_of
+from calbench.engine import cache
+from calbench.engine.details import merged_facts, model_curves, prediction_curves
+from calbench.engine.predictions import calibrate
+from calbench.engine.samples import Sample
+from calbench.engine.scoring import Fold, ready_scores, trained_scores
+from calbench.engine.splits import generator, seed_from
+from calbench.engine.steps import Steps, Stopped
+from calbench.engine.tasks import PARTS, Cell, Outcome, Packed, Problem, Task
+from calbench.errors import Unavailable
+from calbench.host.component import BUILT_IN
+from calbench.measure import Measure
+
+
+def evaluate(task: Task, data: Dataset, steps: Steps) -> Iterator[Outcome]:
+    heard: list[str] = []
+    try:
+        with steps.running("scores", _culprit(task.classifier), heard):
+            folds = _scores(task, data)
+            facts = merged_facts("classifier", [member.facts for fold in folds for member in fold.members])
+        with steps.running("payoffs", "the dataset's payoffs", heard):
+            payoffs = [payoffs_of(data, f.rows["train"]) if len(data.classes) == 2 else None for f in folds]
+    except Stopped as stop:
+        yield from (Outcome(cell.key, problems=[Problem(stop.status, stop.reason)]) for cell in task.cells)
+        return
+    scored = _Scored(task, data, folds, payoffs, steps)
+    for cell in task.cells:
+        outcome = Outcome(cell.key, warnings=list(heard), facts=dict(facts))
+        try:
+            scored.fill(cell, outcome)
+        except Stopped as stop:
+            outcome.problems.append(Problem(stop.status, stop.reason))
+        if len(task.shares) > 1:
+            # Among small fused parts that is a normal case, which the fact classifier.one_class counts.
+            outcome.warnings = [message for message in outcome.warnings if ONE_CLASS not in message]
+        yield outcome
+
+
+def _culprit(component: Packed | str) -> str:
+    if isinstance(component, str):
+        return component
+    return component.label + f" (plugin {component.plugin})" * (component.plugin != BUILT_IN)
+
+
+def _scores(task: Task, data: Dataset) -> list[Fold]:
+    if isinstance(task.classifier, str):
+        return ready_scores(data, task.classifier, task.sampling, task.seed, task.repeat)
+    if (folds := cache.load_scores(task.key)) is None:
+        assert task.protocol is not None
+        classifier, protocol = task.classifier.open(), task.protocol.open()
+        folds = trained_scores(data, classifier, protocol, task.shares, task.sampling, task.seed, task.repeat)
+        cache.save_scores(task.key, folds)
+    return folds
+
+
+@dataclass(frozen=True)
+class _Scored:
+    task: Task
+    data: Dataset
+    folds: list[Fold]
+    payoffs: list[Payoffs | None]
+    steps: Steps
+
+    def fill(self, cell: Cell, outcome: Outcome) -> None:
+        measures: dict[str, Measure] = {}
+
+        def for_each_metric(metrics: Iterable[Packed], act: Callable[[Packed], None]) -> None:
+            for metric in metrics:
+                try:
+                    with self.steps.running(cell.key + metric.key, _culprit(metric), outcome.warnings):
+                        act(metric)
+                except Stopped as stop:
+                    outcome.problems.append(Problem(stop.status, stop.reason, metric.label))
+
+        def build(metric: Packed) -> None:
+            component = metric.open()
+            measure = Measure(component, seed_from(self.task.seed, self.task.repeat, component.identity))
+            measures[metric.label] = measure
+            outcome.metrics[metric.label] = {"best": measure.best, "total": measure._total}
+
+        for_each_metric(cell.metrics, build)
+        with self.steps.running(cell.key, _culprit(cell.calibrator), outcome.warnings):
+            samples = self._calibrate(cell, any("intervals" in m._asks for m in measures.values()), outcome)
+        for_each_metric(
+            (metric for metric in cell.metrics if metric.label in measures),
+            lambda metric: self._measure(metric.label, measures[metric.label], samples, cell.blocks, outcome),
+        )
+
+    def _calibrate(self, cell: Cell, with_intervals: bool, outcome: Outcome) -> dict[str, list[Sample]]:
+        """By part: one sample for each fold's training rows, and one for all the test rows."""
+        task, samples = self.task, {part: list[Sample]() for part in PARTS}
+        calibrated = [
+            calibrate(cell.calibrator.open(), self.data, fold, (task.seed, task.repeat, i), with_intervals)
+            for i, fold in enumerate(self.folds)
+        ]
+        for fold, result, payoffs in zip(self.folds, calibrated, self.payoffs, strict=True):
+            for part in PARTS:
+                samples[part].append(Sample.of(self.data, fold.rows[part], result.predictions[part], payoffs))
+        samples["test"] = [Sample.pooled(samples["test"])]
+
+        outcome.facts |= merged_facts(
+            "calibrator", [facts for result in calibrated for facts in result.facts]
+        )
+        if cell.with_curves:
+            for part, (sample, *_) in samples.items():
+                outcome.curves |= prediction_curves(part, sample.y, sample.p, sample.weights, sample.payoffs)
+            if len(task.shares) == 1:
+                outcome.curves |= model_curves(
+                    calibrated[0].models[0], self.folds[0].members[0].scores["test"]
+                )
+        return samples
+
+    def _measure(
+        self, label: str, measure: Measure, samples: dict[str, list[Sample]], blocks: int, outcome: Outcome
+    ) -> None:
+        found = {}
+        for part in PARTS:
+            try:
+                found[part] = sum(sample.measured_by(measure) for sample in samples[part]) / len(
+                    samples[part]
+                )
+            except Unavailable as reason:
+                outcome.problems.append(Problem("unavailable", str(reason), label, part))
+        if blocks and "test" in found:
+            # A row's block is the same for every method and repeat, so that differences are paired.
+            (test,) = samples["test"]
+            block = generator(self.task.seed, "blocks").permutation(len(self.data))[test.rows] % blocks
+            with suppress(Unavailable):
+                if len(set(block.tolist())) == blocks:
+                    values = [test.where(block == index).measured_by(measure) for index in range(blocks)]
+                    outcome.blocks[label] = [value * (blocks if measure._total else 1) for value in values]
+        for part, value in found.items():
+            outcome.values.setdefault(part, {})[label] = value

@@ -1,0 +1,94 @@
+"""Hashes of data and code. A cached result is used only while they are unchanged."""
+
+import hashlib
+import sys
+from collections.abc import Iterable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import cloudpickle
+import numpy as np
+
+from calbench.dataset import Dataset
+from calbench.host.component import BUILT_IN, Origin
+from calbench.host.plugin_file import with_neighbours
+
+PACKAGE = Path(__file__).parent.parent
+# The libraries whose versions can change a number.
+LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "libsvm-official")
+SCORING_MODULES = ("encoding", "protocols", "sampling", "scoring", "splits", "training")
+
+
+def digest(*things: object) -> str:
+    return hashlib.sha256(repr(things).encode()).hexdigest()[:32]
+
+
+def _of_files(paths: Iterable[Path]) -> str:
+    return digest([hashlib.sha256(path.read_bytes()).digest() for path in sorted(paths)])
+
+
+def version_of(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def library_versions() -> dict[str, str | None]:
+    return {name: version_of(name) for name in LIBRARIES}
+
+
+def scoring_code() -> str:
+    """The engine as far as the scores, so that a change beyond them refits no classifier."""
+    return digest(
+        _of_files(PACKAGE / "engine" / f"{name}.py" for name in SCORING_MODULES), library_versions()
+    )
+
+
+@cache
+def all_code() -> str:
+    return _of_files(PACKAGE.rglob("*.py"))
+
+
+def plugin_code(origin: Origin) -> str:
+    """The plugin's whole package, and the versions of what it depends on."""
+    homes = origin.modules if origin.name == BUILT_IN else {name.partition(".")[0] for name in origin.modules}
+    return digest(origin.content, [_module_code(home) for home in sorted(homes)], plugin_versions(origin))
+
+
+def _module_code(name: str) -> str:
+    module = sys.modules.get(name)
+    if module is not None and hasattr(module, "__path__"):
+        return _of_files(file for folder in module.__path__ for file in Path(folder).rglob("*.py"))
+    file = getattr(module, "__file__", None)
+    return digest(name, file and with_neighbours(Path(file)))
+
+
+def plugin_versions(origin: Origin) -> dict[str, str | None]:
+    if origin.distribution is None:
+        return {}
+    from packaging.requirements import Requirement
+
+    needed = [Requirement(line).name for line in metadata.requires(origin.distribution) or ()]
+    versions = {name: version_of(name) for name in [origin.distribution, *needed]}
+    return {name: version for name, version in versions.items() if version is not None}
+
+
+def data_content(data: Dataset) -> str:
+    """Everything that a number can depend on. Names and notes are left out."""
+    hashed = hashlib.sha256(repr((data.kind, len(data.classes), list(data.scores))).encode())
+    arrays = [data.labels, data.test, data.weights, data.groups, data.gain, data.cost, data.gain_features]
+    arrays += data.scores.values()
+    for name, column in () if data.features is None else data.features.items():
+        is_category = column.dtype == "category"
+        hashed.update(repr((name, list(column.cat.categories) if is_category else None)).encode())
+        arrays.append(column.cat.codes.to_numpy() if is_category else column.to_numpy())
+    for array in arrays:
+        hashed.update(repr(None if array is None else (array.shape, array.dtype.str)).encode())
+        hashed.update(b"" if array is None else np.ascontiguousarray(array).data)
+    return hashed.hexdigest()[:32]
+
+
+def gain_model_code(data: Dataset) -> str:
+    return digest(cloudpickle.dumps(data.gain_model))

@@ -1,0 +1,72 @@
+"""Last looks at a plan before it runs."""
+
+from calbench.benchmark.layout import AXES
+from calbench.engine import cache
+from calbench.engine.plan import Plan
+from calbench.engine.tasks import Packed, Task
+from calbench.errors import CalbenchError, suggest, warn
+
+
+def caution(plan: Plan, pending: list[Task]) -> None:
+    """Pass on what built-in classifiers say about the number of rows that they are about to get."""
+    rows = {(s.key, s.sampling): s.summary.get("train_rows", 0) for s in plan.sources.by_label.values()}
+    largest: dict[str, int] = {}
+    for task in pending:
+        if isinstance(task.classifier, Packed) and not cache.has_scores(task.key):
+            size = round(rows[task.data, task.sampling] * max(task.shares))
+            largest[task.classifier.label] = max(size, largest.get(task.classifier.label, 0))
+    components = [(plan.contestants.by_label["classifier"][label], size) for label, size in largest.items()]
+    cautious = [
+        (each, size) for each, size in components if each.built_in and hasattr(each.factory, "caution")
+    ]
+    for message in dict.fromkeys(each.build().caution(size) for each, size in cautious):
+        if message:
+            warn(message)
+
+
+def check_layout(plan: Plan) -> None:
+    """A slip in a table must show now, not after an hour's run."""
+    selectors = dict.fromkeys(tuple(sorted(picks.items())) for picks in plan.spec.layout.selectors())
+    if not selectors or not plan.spec.as_written:
+        return
+    cells = [
+        (dict(zip(AXES, (*place[:4], cell.calibrator.label), strict=True)), cell)
+        for place, task in plan.tasks.items()
+        if place.repeat == 0
+        for cell in task.cells
+    ]
+    for picks in map(dict, selectors):
+        quantity = picks.get("quantity", "")
+        matching = cells
+        for axis in (axis for axis in AXES if axis in picks):
+            known = {labels[axis] for labels, _ in matching}
+            if picks[axis] not in known:
+                raise CalbenchError(
+                    f"The benchmark reports on {picks}, but has no such {axis}. {suggest(picks[axis], known)}"
+                )
+            matching = [(labels, cell) for labels, cell in matching if labels[axis] == picks[axis]]
+        if loose := [axis for axis in AXES if len({labels[axis] for labels, _ in matching}) > 1]:
+            raise CalbenchError(f"The benchmark reports on {picks}, which must also say which {loose[0]}.")
+        metrics = [metric.label for metric in matching[0][1].metrics]
+        if quantity and quantity not in metrics and not quantity.startswith(("classifier.", "calibrator.")):
+            raise CalbenchError(
+                f"The benchmark reports on {picks}, but runs no such metric. {suggest(quantity, metrics)}"
+            )
+
+
+def baseline_of(plan: Plan, asked: str | None) -> str | None:
+    """The label of the control: the one asked for, else the benchmark's, else `none` if that runs."""
+    calibrators = plan.contestants.by_label["calibrator"]
+    wanted = asked or plan.spec.layout.baseline
+    if wanted in calibrators:
+        return wanted
+    try:
+        identity = plan.contestants.registry.resolve("calibrator", wanted or "none").identity
+    except CalbenchError:
+        identity = None
+    found = next((label for label, each in calibrators.items() if each.identity == identity), None)
+    if found is None and wanted and (asked or plan.spec.as_written):
+        raise CalbenchError(
+            f"The baseline {wanted!r} is not among the calibrators. {suggest(wanted, calibrators)}"
+        )
+    return found

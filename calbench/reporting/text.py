@@ -1,0 +1,67 @@
+"""Numbers as text, and users' text made harmless."""
+
+import math
+import re
+
+MISSING = "n/a"
+# Control characters, and those that reverse the direction of text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def printable(text: str) -> str:
+    """One line with no terminal escapes."""
+    return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def csv_text(text: str) -> str:
+    """Keeps a spreadsheet from running text as a formula."""
+    return "'" + text if text.startswith(_FORMULA_STARTS) else text
+
+
+def from_csv_text(text: str) -> str:
+    return text.removeprefix("'")
+
+
+def number(value: float, digits: int = 4, *, signed: bool = False) -> str:
+    """
+    >>> number(12345.678, 0), number(0.5, 2, signed=True), number(-1e-9, 2), number(math.nan)
+    ('12,346', '+0.50', '0.00', 'n/a')
+    """
+    if math.isnan(value):
+        return MISSING
+    sign = "+" if signed else ""
+    return f"{value:{sign}.2e}" if 1e12 <= abs(value) < math.inf else f"{value:{sign}z,.{digits}f}"
+
+
+def with_spread(mean: float, spread: float, digits: int = 4) -> str:
+    return number(mean, digits) + (f" ± {number(spread, digits)}" if math.isfinite(mean + spread) else "")
+
+
+def with_interval(value: float, low: float, high: float, digits: int = 4, *, signed: bool = False) -> str:
+    text = number(value, digits, signed=signed)
+    if not math.isfinite(value + low + high):
+        return text
+    return f"{text} [{number(low, digits, signed=signed)}, {number(high, digits, signed=signed)}]"
+
+
+def digits_for(largest: float) -> int:
+    """Decimals that show about four figures of a column whose largest finite value is this."""
+    if not math.isfinite(largest) or largest == 0:
+        return 4
+    return max(0, min(6, 3 - math.floor(math.log10(abs(largest)))))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: list[str], most: int = 4) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def slug(text: str) -> str:
+    """A file name."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:60].strip("-") or "figure"
