@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from calbench.dataset import Dataset
+from calbench.datasets.openml import TIMEOUT
 from calbench.host.component import Factory
 
 if TYPE_CHECKING:
@@ -28,19 +29,29 @@ class Entry:
     """Columns whose numbers are codes."""
     dropped: tuple[str, ...] = ()
     in_sklearn: bool = False
+    openml_id: int | None = None
+    openml_remark: str = ""
 
     def load(self) -> Dataset:
-        credit = f"From the UCI Machine Learning Repository ({self.donors})"
-        return self.dataset(self._table(), f"{credit}; {self.remark}." if self.remark else f"{credit}.")
+        return self._dataset(self._table(), "the UCI Machine Learning Repository", self.remark)
 
-    def dataset(self, table: "pd.DataFrame", *notes: str) -> Dataset:
+    def load_from_openml(self, number: int) -> Dataset:
+        from calbench.datasets.openml.cache import fetch
+
+        table = fetch("dataset", number, TIMEOUT)
+        # OpenML has the official test rows first.
+        table = table.iloc[np.roll(np.arange(len(table)), -self.test_rows)]
+        source = f"the UCI Machine Learning Repository through OpenML dataset {number}"
+        return self._dataset(table, source, self.openml_remark)
+
+    def _dataset(self, table: "pd.DataFrame", source: str, remark: str) -> Dataset:
         features = table.iloc[:, :-1].drop(columns=list(self.dropped))
         return Dataset(
             features.astype(dict.fromkeys(self.categories, "category")),
             table.iloc[:, -1],
             positive=self.positive,
             test=np.arange(len(table) - self.test_rows, len(table)) if self.test_rows else None,
-            notes=notes,
+            notes=[f"From {source} ({self.donors}){'; ' * bool(remark)}{remark}."],
         )
 
     def _table(self) -> "pd.DataFrame":
@@ -51,17 +62,21 @@ class Entry:
         import pandas as pd
 
         path = FOLDER / f"{self.name}.csv.gz"
-        return pd.read_csv(path, keep_default_na=False, na_values=[""], float_precision="round_trip")
+        return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
 ENTRIES = (
-    Entry("adult", "Census incomes above $50,000", "Becker and Kohavi", ">50K", test_rows=16_281),
+    Entry(
+        "adult", "Census incomes above $50,000", "Becker and Kohavi", ">50K", test_rows=16_281, openml_id=1590
+    ),
     Entry(
         "australian",
         "Australian credit card approvals",
         "Quinlan",
         "1",
         categories=("A1", "A4", "A5", "A6", "A8", "A9", "A11", "A12"),
+        openml_id=40981,
+        openml_remark="its six continuous columns hold ranks there, not UCI's values",
     ),
     Entry(
         "bank-marketing",
@@ -72,7 +87,7 @@ ENTRIES = (
         dropped=("duration",),
     ),
     Entry("credit-g", "Bad credit risks in Germany", "Hofmann", "bad"),
-    Entry("diabetes", "Diabetes among Pima women", "NIDDK and Sigillito", "tested_positive"),
+    Entry("diabetes", "Diabetes among Pima women", "NIDDK and Sigillito", "tested_positive", openml_id=37),
     Entry("haberman", "Deaths after breast cancer surgery", "Haberman", "positive", "KEEL's labels"),
     Entry("ionosphere", "Bad radar returns from the ionosphere", "Sigillito", "b"),
     Entry("mammographic", "Malignant masses in mammograms", "Elter", "1", "KEEL's copy of the complete rows"),
@@ -97,5 +112,9 @@ def _factory(entry: Entry) -> Factory:
     def load() -> Dataset:
         return entry.load()
 
-    load.__doc__ = f"{entry.summary}."
-    return load
+    def load_from(*, source: Literal["package", "openml"] = "package") -> Dataset:
+        return entry.load_from_openml(entry.openml_id) if entry.openml_id and source == "openml" else load()
+
+    factory: Factory = load_from if entry.openml_id else load
+    factory.__doc__ = f"{entry.summary}."
+    return factory
