@@ -1,0 +1,115 @@
+"""CSV and its relatives, in chunks that keep each row's own text."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice, tee
+from pathlib import Path
+
+import numpy as np
+
+from calbench.contracts import Bools, Ints
+from calbench.errors import CalbenchError, warn
+from calbench.reading.dialect import BOM, find_separator, open_text, split
+from calbench.reading.grid import SAMPLE_ROWS, Grid
+from calbench.reading.numbers import decimal_mark
+from calbench.reading.options import DecimalMark
+from calbench.reading.table import CELLS_PER_CHUNK, Table
+
+LONGEST_LINE = 10_000_000
+
+
+@dataclass(frozen=True)
+class Records:
+    """Rows of cells, with the line on which each starts and its text as it stands in the file."""
+
+    rows: list[tuple[str, ...]]
+    lines: Ints
+    texts: list[str]
+
+    def __getitem__(self, part: slice) -> "Records":
+        return Records(self.rows[part], self.lines[part], self.texts[part])
+
+
+class Delimited:
+    """One pass over a delimited file. `top` is everything down to the header."""
+
+    def __init__(self, path: Path, encoding: str, decimal: DecimalMark | None) -> None:
+        self.encoding, self._source = encoding, path.name
+        self._lines = self._read_lines(path)
+        first = list(islice(self._lines, SAMPLE_ROWS)) or [""]
+        self.bom = BOM * first[0].startswith(BOM)
+        first[0] = first[0].removeprefix(BOM)
+        self.separator = find_separator(first)
+        parsed, self._unparsed = tee(chain(first, self._lines))
+        self._reader = split(parsed, self.separator)
+
+        sample = self._take(SAMPLE_ROWS)
+        decimal = decimal or decimal_mark(cell.strip() for row in sample.rows for cell in row[:500])
+        like = Table(
+            self._source, [], [], sample.lines[:0], decimal=decimal, semicolons=self.separator == ";"
+        )
+        if not encoding.startswith("utf"):
+            like.notes.append(f"{self._source} is not UTF-8, so it is read as Windows-1252.")
+        rows = [
+            [] if text.lower().lstrip('"').startswith("sep=") else row
+            for row, text in zip(sample.rows, sample.texts, strict=True)
+        ]
+        self.grid = Grid(like, rows, sample.lines.tolist())
+        self.top, self._waiting = sample[: self.grid.start], sample[self.grid.start :]
+
+    def chunks(self) -> Iterator[tuple[Table, Records, Bools]]:
+        """Each chunk, the records that it came from, and which of those are its rows."""
+        size = max(SAMPLE_ROWS, CELLS_PER_CHUNK // len(self.grid.header))
+        records = self._waiting if self._waiting.rows else self._take(size)
+        while records.rows:
+            table, kept = self.grid.chunk(records.rows, records.lines)
+            yield table, records, kept
+            records = self._take(size)
+        self.grid.finish()
+
+    def _read_lines(self, path: Path) -> Iterator[str]:
+        with open_text(path, self.encoding) as stream:
+            for line in iter(partial(stream.readline, LONGEST_LINE), ""):
+                if len(line) == LONGEST_LINE:
+                    raise CalbenchError(f"{self._source} has a line of over {LONGEST_LINE:,} characters.")
+                yield line
+
+    def _take(self, count: int) -> Records:
+        rows, ends = [], [self._reader.line_num]
+        try:
+            for row in islice(self._reader, count):
+                # The garbage collector soon stops visiting tuples of strings.
+                rows.append(tuple(row))
+                ends.append(self._reader.line_num)
+        except csv.Error:
+            raise self._unclosed(ends[-1] + 1) from None
+        lines, spans = np.array(ends[:-1], dtype=np.intp) + 1, np.diff(ends)
+        if (spans == 1).all():
+            texts = list(islice(self._unparsed, len(rows)))
+        else:
+            texts = [
+                self._joined(list(islice(self._unparsed, n)), line)
+                for n, line in zip(spans, lines, strict=True)
+            ]
+        if rows and spans[-1] == 1 and rows[-1] and rows[-1][-1].endswith(("\n", "\r")):
+            raise self._unclosed(lines[-1])
+        return Records(rows, lines, texts)
+
+    def _joined(self, parts: list[str], line: int) -> str:
+        """A stray quote swallows the rows after it, so a record of several lines has to be well formed."""
+        if len(parts) > 1:
+            try:
+                width = len(next(split(parts, self.separator, strict=True)))
+            except csv.Error:
+                raise self._unclosed(line) from None
+            if width > 1 and all(part.count(self.separator) == width - 1 for part in parts):
+                warn(f"{self._source}, line {line}: quotes join {len(parts)} rows into one. Are they stray?")
+        return "".join(parts)
+
+    def _unclosed(self, line: int) -> CalbenchError:
+        return CalbenchError(
+            f"{self._source}, line {line}: a quote is not closed, or a cell has over "
+            f"{csv.field_size_limit():,} characters. Close the quote, and double any quote inside a cell."
+        )

@@ -1,0 +1,124 @@
+"""A user's table as a dataset."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from calbench.dataset import Dataset
+from calbench.errors import CalbenchError, warn
+from calbench.reading import dates, numbers, roles, words
+from calbench.reading.formats import read_table
+from calbench.reading.options import Options
+from calbench.reading.scores import outcome_note, read_scores
+from calbench.reading.table import Table, listed, with_test_rows
+
+# Above this share of numbers, the other cells of a column are taken for slips.
+NEARLY_ALL = 0.8
+
+
+def read_dataset(source: Any, options: Options, test: Any = None) -> Dataset:
+    """The features in a file or a DataFrame, or its ready scores if `options` has a score or a kind."""
+    if options.score or options.kind:
+        return _ready_scores(source, options, test)
+    table = read_table(source, options)
+    named = roles.named_columns(table, options)
+    dropped = [
+        column for name in options.drop for column in table.matching(name) or [table.find(name, "drop=")]
+    ]
+    free = [column for column in range(len(table.names)) if column not in {*named.values(), *dropped}]
+    target = named["target"] if "target" in named else roles.find_target(table, free, by_content=False)
+    free = [column for column in free if column != target]
+    coded = [table.find(name, "categories=") for name in options.categories]
+
+    if identifiers := [
+        column for column in free if column not in coded and roles.is_row_number(table, column)
+    ]:
+        table.notes.append(f"Left out, since they only identify rows: {table.listed(identifiers)}.")
+        free = [column for column in free if column not in identifiers]
+    if test is not None:
+        table = with_test_rows(table, read_table(test, options), [target, *named.values(), *free])
+    labels, classes = words.classified(
+        table, target, *words.outcomes(table, target), options.positive, several=True
+    )
+    table.notes.append(outcome_note(table.names[target], labels, classes))
+    extras = roles.read_extras(table, named, options)
+    features = _features(table, free, coded)
+    return _dataset(extras, labels, classes, table.notes, features=features)
+
+
+def _ready_scores(source: Any, options: Options, test: Any) -> Dataset:
+    if options.drop or options.categories:
+        raise CalbenchError("drop= and categories= are for features. Leave them out with score= or kind=.")
+    file = read_scores(source, options, test)
+    kind, *others = set(file.kinds.values())
+    if others:
+        raise CalbenchError(
+            f"{listed(list(file.kinds))} mix probabilities and margins. Make each kind a dataset of its own."
+        )
+    return _dataset(file, file.labels, file.classes, list(file.notes), scores=file.scores, kind=kind)
+
+
+def _dataset(
+    extras: roles.Extras, labels: Any, classes: tuple[str, ...], notes: list[str], **rows: Any
+) -> Dataset:
+    # A class that is really called "other" must not be confused with the rest.
+    names = ("rest", classes[1]) if len(set(classes)) < len(classes) else classes
+    return Dataset(
+        labels=np.array(names, dtype=object)[labels],
+        classes=names,
+        weights=extras.weights,
+        groups=extras.groups,
+        gain=extras.gain,
+        cost=extras.cost,
+        test=extras.test,
+        notes=list(dict.fromkeys(notes)),
+        **rows,
+    )
+
+
+def _features(table: Table, columns: list[int], coded: list[int]) -> pd.DataFrame:
+    features: dict[str, Any] = {}
+    empty = []
+    for column in columns:
+        name = table.names[column]
+        values = _categories(table, column) if column in coded else _feature(table, column)
+        if not pd.isna(values).all():
+            features[f"{name} (column {column + 1})" if name in features else name] = values
+        elif name != f"column {column + 1}":
+            empty.append(column)
+    if empty:
+        table.notes.append(f"Left out, since they are empty: {table.listed(empty)}.")
+    if not features:
+        raise CalbenchError(f"{table.source} has no column of features. For ready scores, use score=COLUMN.")
+    if categories := [name for name, values in features.items() if isinstance(values, pd.Categorical)]:
+        table.notes.append(f"Read as categories: {listed(categories)}.")
+    return pd.DataFrame(features)
+
+
+def _feature(table: Table, column: int) -> Any:
+    """Numbers, days or categories, whichever the column holds."""
+    cells, name = table.columns[column], table.names[column]
+    if pa.types.is_dictionary(cells.type):
+        return _categories(table, column)
+    way_out = f"Correct it, or use file:path=...,drop=[{name}] or categories=[{name}]."
+    values, other = numbers.parse(table, column, guess=True)
+    count = int((~np.isnan(values)).sum())
+    if count < NEARLY_ALL * (count + other.sum()):
+        if dates.holds_dates(table, column):
+            return dates.days(
+                table, column, f"Write dates as 2024-01-31, or use file:path=...,drop=[{name}]."
+            )
+        if count > other.sum():
+            warn(f"{table.place(int(other.argmax()))}: {name!r} holds text too, so it is read as categories.")
+        return _categories(table, column)
+    if not count and len(set(table.text(column).unique().to_pylist()) - {""}) > 1:
+        return _categories(table, column)
+    table.refuse_any(column, other, f"is not a number, as the rest of its column is. {way_out}")
+    table.refuse_any(column, np.isinf(values), f"is not finite. {way_out}")
+    return numbers.parse(table, column)[0]
+
+
+def _categories(table: Table, column: int) -> pd.Categorical:
+    return pd.Categorical.from_codes(*words.words(table, column))

@@ -1,0 +1,28 @@
+"""What a user can say about a file, where the reader should not or cannot work it out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from calbench.contracts import ScoreKind
+
+DecimalMark = Literal["point", "comma"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    score: tuple[str, ...] = ()
+    kind: ScoreKind | None = None
+    target: str | None = None
+    positive: object = None
+    weight: str | None = None
+    counts: bool = False
+    """Whether the weights count rows, and so are not rescaled."""
+    group: str | None = None
+    time: str | None = None
+    gain: str | float | None = None
+    cost: str | float | None = None
+    drop: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    """Features whose numbers are codes."""
+    decimal: DecimalMark | None = None
+    sheet: str | None = None

@@ -1,0 +1,140 @@
+"""The columns that are neither features nor scores: outcomes, weights, groups, time and payoffs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from calbench.contracts import Bools, Floats, Ints
+from calbench.errors import CalbenchError
+from calbench.reading import dates, numbers
+from calbench.reading.options import Options
+from calbench.reading.table import Table, mask, plain
+
+TARGET_NAME = re.compile(
+    r"(true|actual|observed|gold)?(labels?|targets?|outcomes?|class|classes|y)(true|test|actual|obs)?"
+    r"|actuals?|truth|groundtruth|observed|response"
+)
+ID_NAME = re.compile(
+    r"(?i:(.*[\s_.-])?(id|idx|index|uuid|row)|unnamed: ?0|__index_level_\d+__|#)|.*[a-z](Id|ID)"
+)
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a file says about its rows besides their features, scores and labels."""
+
+    weights: Floats | None
+    groups: Ints | None
+    time: Floats | None
+    gain: Floats | None
+    cost: Floats | None
+    test: Bools | None
+
+
+def named_columns(table: Table, options: Options) -> dict[str, int]:
+    """The column that each option names, by option."""
+    found = {}
+    for role in ("target", "weight", "group", "time", "gain", "cost"):
+        name = getattr(options, role)
+        is_amount = role in ("gain", "cost") and _constant(table, name) is not None
+        if name is not None and not is_amount:
+            found[role] = table.find(str(name), f"--{role}")
+    for role, column in found.items():
+        if role != "target" and column == found.get("target"):
+            raise CalbenchError(f"--target and --{role} both name {table.names[column]!r}. Change one.")
+    return found
+
+
+def _constant(table: Table, amount: str | float | None) -> float | None:
+    if amount is None or (isinstance(amount, str) and amount in table.names and not table.zero_filled):
+        return None
+    try:
+        return float(amount) if np.isfinite(float(amount)) else None
+    except ValueError:
+        return None
+
+
+def find_target(table: Table, free: Sequence[int], *, by_content: bool) -> int:
+    """The obvious column of outcomes: by the format's rule, by name, or else the only one with two values."""
+    if table.target_last and len(table.names) - 1 in free:
+        return len(table.names) - 1
+    hits = [column for column in free if TARGET_NAME.fullmatch(plain(table.names[column]))]
+    if not hits and by_content:
+        hits = [c for c in free if _has_two_values(table, c) and "pred" not in plain(table.names[c])]
+    if len(hits) != 1:
+        raise CalbenchError(
+            f"{table.source}: which column holds the outcomes? Name it with --target: "
+            f"{table.listed(hits or free or range(len(table.names)))}."
+        )
+    return hits[0]
+
+
+def _has_two_values(table: Table, column: int) -> bool:
+    found = set(pc.unique(pc.utf8_lower(table.text(column)))[:20].to_pylist())
+    return len(found - set(numbers.NO_VALUE)) == 2
+
+
+def is_row_number(table: Table, column: int) -> bool:
+    """Whether its name and its values both say that it only identifies rows."""
+    name = table.names[column]
+    if not ID_NAME.fullmatch(name) and not (name == "column 1" and table.names[1:2] != ["column 2"]):
+        return False
+    rows = table.second[0] if table.second else len(table)
+    return bool(pc.count_distinct(table.text(column)[:rows]).as_py() == rows)
+
+
+def read_extras(table: Table, columns: dict[str, int], options: Options) -> Extras:
+    if (options.gain is None) != (options.cost is None):
+        raise CalbenchError("Give --gain together with --cost. Each is a number or the name of a column.")
+    if options.counts and options.weight is None:
+        raise CalbenchError("--counts describes the weights. Name their column with --weight.")
+    test = np.arange(len(table)) >= table.second[0] if table.second else None
+    return Extras(
+        weights=_weights(table, columns["weight"], options.counts, test) if "weight" in columns else None,
+        groups=_groups(table, columns["group"], test) if "group" in columns else None,
+        time=dates.times(table, columns["time"]) if "time" in columns else None,
+        gain=_amounts(table, columns.get("gain"), options.gain, "--gain"),
+        cost=_amounts(table, columns.get("cost"), options.cost, "--cost"),
+        test=test,
+    )
+
+
+def _weights(table: Table, column: int, counts: bool, test: Bools | None) -> Floats:
+    """Unless they are counts, scaled to sum to Kish's effective sample size, (sum w)^2 / sum w^2."""
+    weights, name = numbers.required(table, column, "--weight"), table.names[column]
+    table.refuse_any(column, weights < 0, "is a negative weight. Correct it, or change --weight.")
+    fitted = weights if test is None else weights[~test]
+    if not fitted.any():
+        raise CalbenchError(f"{table.source}, column {name!r}: every weight is zero. Change --weight.")
+    if counts:
+        table.notes.append(f"The weights in {name!r} are taken as counts of rows.")
+        return weights
+    relative = fitted / fitted.max()
+    scale = relative.sum() / (relative**2).sum() / fitted.max()
+    table.notes.append(
+        f"The weights in {name!r} are multiplied by {scale:.4g}, to sum to their effective sample size of "
+        f"{scale * fitted.sum():,.0f}; totals such as profit are on that scale. "
+        "If they count rows, add --counts."
+    )
+    scaled: Floats = weights * scale
+    return scaled
+
+
+def _groups(table: Table, column: int, test: Bools | None) -> Ints:
+    cells = table.text(column)
+    table.refuse_any(column, mask(pc.equal(cells, "")), "names no group. Fill it in, or change --group.")
+    groups = np.asarray(pc.utf8_lower(cells).dictionary_encode().indices.to_numpy(), dtype=np.intp)
+    if test is not None:
+        shared = test & np.isin(groups, groups[~test])
+        table.refuse_any(column, shared, "is a group in both files. Keep it in one, or leave out --group.")
+    return groups
+
+
+def _amounts(table: Table, column: int | None, given: str | float | None, flag: str) -> Floats | None:
+    if column is not None:
+        # What a row would have paid is often recorded only where it did.
+        return numbers.required(table, column, flag, may_be_missing=flag == "--gain")
+    return None if given is None else np.full(len(table), float(given))

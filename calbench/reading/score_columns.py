@@ -1,0 +1,132 @@
+"""Which columns hold scores, and their values."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from calbench.contracts import Floats, ScoreKind
+from calbench.errors import CalbenchError
+from calbench.inputs import as_scores, infer_kind
+from calbench.reading import numbers
+from calbench.reading.roles import is_row_number
+from calbench.reading.table import Table, listed, plain, tidy
+
+Models = dict[str, list[int]]
+"""Each model's one column, or its column for each class."""
+
+SCORE_NAME = re.compile(r"score|prob(?!lem)|pred|logit|logodds|margin|confidence|decision|[yp]hat|^p\d*$")
+PROBABILITY_NAME = re.compile(r"^(?!.*log).*prob(?!lem|it)|^p$")
+MARGIN_NAME = re.compile(r"logit|logodds|margin(?!al)|decision")
+PERCENT_NAME = re.compile(r"%|percent(?!ile)|pct(?![a-z])", re.IGNORECASE)
+SURVEY_ROWS = 5_000
+
+
+def candidates(table: Table, free: Sequence[int]) -> dict[int, Floats]:
+    """The first values of each column that is mostly numbers, and not just a row number."""
+    head = replace(
+        table,
+        columns=[cells[:SURVEY_ROWS] for cells in table.columns],
+        lines=table.lines[:SURVEY_ROWS],
+        second=None,
+    )
+    found = {}
+    for column in free:
+        values, other = numbers.parse(head, column, guess=True)
+        if np.isfinite(values).sum() > other.sum() and not is_row_number(head, column):
+            found[column] = values
+    return found
+
+
+def obvious_column(table: Table, numeric: dict[int, Floats]) -> int:
+    """The only column that is named like a score, or else the only one that could be."""
+    graded = [
+        c for c, values in numeric.items() if not np.isin(values[np.isfinite(values)], (-1, 0, 1)).all()
+    ]
+    fractional = [c for c in graded if (numeric[c][np.isfinite(numeric[c])] % 1).any()]
+    named = [c for c in numeric if SCORE_NAME.search(plain(table.names[c]))]
+    # A column of predicted classes is named like a score too.
+    hits = [c for c in named if c in graded] or fractional or named or graded
+    if len(hits) != 1:
+        raise CalbenchError(
+            f"{table.source}: which column holds the scores? Name it with --score"
+            f"{', once for each model' * (len(hits) > 1)}: {table.listed(hits or range(len(table.names)))}."
+        )
+    return hits[0]
+
+
+def class_columns(table: Table, columns: Sequence[int], classes: Sequence[str]) -> dict[str, dict[str, int]]:
+    """Families of columns such as p_cat, p_dog, p_fox that cover the classes: by pattern, each one's column.
+
+    A family also takes in columns of its pattern for classes that no row has.
+    """
+    names = {column: _loose(table.names[column]) for column in columns}
+    wanted = {_loose(name): name for name in classes}
+    if len(wanted) < len(classes):
+        names, wanted = {c: table.names[c] for c in columns}, {name: name for name in classes}
+    first, families = next(iter(wanted)), {}
+    for name in names.values():
+        for found in re.finditer(f"(?=({re.escape(first)}))", name):
+            before, after = name[: found.start(1)], name[found.end(1) :]
+            members = {
+                other[len(before) : len(other) - len(after)]: index
+                for index, other in names.items()
+                if other.startswith(before) and other.endswith(after) and len(other) > len(before + after)
+            }
+            if wanted.keys() <= members.keys():
+                pattern = f"{before}*{after}".replace(" ", "_") if before or after else "scores"
+                families[pattern] = {wanted.get(key, key): index for key, index in members.items()}
+    return families
+
+
+def _loose(name: str) -> str:
+    return re.sub(r"(?<=\d)\.0\b", "", re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", tidy(name).casefold()))
+
+
+def values_of(table: Table, columns: Sequence[int]) -> Floats:
+    """`(n,)` numbers of one column, or `(n, k)` of several."""
+    parts = []
+    for column in columns:
+        values = numbers.required(table, column, "--score")
+        if PERCENT_NAME.search(table.names[column]) and "%" not in table.text(column)[0].as_py():
+            values = values / 100
+            note = f"{table.names[column]!r} is named as a percentage, so it is divided by 100."
+            table.notes.extend([note] * (note not in table.notes))
+        parts.append(values)
+    return parts[0] if len(parts) == 1 else np.column_stack(parts)
+
+
+def kind_of(table: Table, columns: Sequence[int], values: Floats) -> ScoreKind:
+    """By range and by name. Probabilities with a few bad cells stay probabilities, and are refused."""
+    names = [plain(table.names[column]) for column in columns]
+    if all(MARGIN_NAME.search(name) for name in names):
+        return "margin"
+    inside = ((values >= 0) & (values <= 1)).mean()
+    if inside >= 0.95 or all(PROBABILITY_NAME.search(name) for name in names):
+        return "probability"
+    return infer_kind(values)
+
+
+def checked(table: Table, columns: Sequence[int], values: Floats, kind: ScoreKind, way_out: str) -> Floats:
+    """Scores that are valid for their kind, in the shape that calibrators take."""
+    if kind == "probability":
+        for column, part in zip(columns, values.reshape(len(values), -1).T, strict=True):
+            percent = " If these are percentages, put % in the column's name." * bool(
+                part.min() >= 0 and 2 < part.max() <= 100
+            )
+            table.refuse_any(column, (part < 0) | (part > 1), f"is not a probability. {way_out}{percent}")
+        if values.ndim == 2 and infer_kind(values) != "probability":
+            row = int(np.abs(values.sum(axis=1) - 1).argmax())
+            raise CalbenchError(
+                f"{table.place(row)}: the probabilities in {table.listed(columns)} sum to "
+                f"{values[row].sum():.4g}, not 1. Is the column of a class missing? {way_out}"
+            )
+    return as_scores(values, kind)
+
+
+def no_family(table: Table, classes: Sequence[str]) -> str:
+    return (
+        f"{table.source}: the columns of scores must be named after the classes {listed(classes)}, "
+        f"all in one way, such as {'p_' + classes[0]!r}. Rename them, or choose others with --score."
+    )

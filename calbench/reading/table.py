@@ -1,0 +1,169 @@
+"""Cells by column, with enough about their origin to say where a bad one is."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from calbench.contracts import Bools, Ints
+from calbench.errors import CalbenchError, suggest
+from calbench.reading.options import DecimalMark
+
+MOST_CELLS = 500_000_000
+MOST_COLUMNS = 100_000
+CELLS_PER_CHUNK = 200_000
+PADDING = " \t\r\n\xa0\u2009\u202f\u200b\u200e\u200f\ufeff\x1a"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A whole file, or one chunk of it. A column is trimmed text, unless the format has types of its own."""
+
+    source: str
+    names: list[str]
+    columns: list[pa.Array]
+    lines: Ints
+    unit: str = "line"
+    decimal: DecimalMark | None = None
+    """The mark that the file as a whole uses, where that is known."""
+    semicolons: bool = False
+    """Such files often come from places where 1.234 is over a thousand."""
+    target_last: bool = False
+    zero_filled: bool = False
+    """Whether a column that the file never mentions is all zeros."""
+    notes: list[str] = field(default_factory=list)
+    second: "tuple[int, str, str] | None" = None
+    """The first row, the source and the unit of a test file that was appended."""
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def find(self, name: str, flag: str) -> int:
+        """The column with this name: as typed, or else apart from case and punctuation."""
+        hits = self.matching(name)
+        if not hits:
+            raise CalbenchError(
+                f"{self.source} has no column {name!r} for {flag}. {suggest(name, self.names)}"
+            )
+        if len(hits) > 1:
+            places = " and ".join(str(hit + 1) for hit in hits)
+            raise CalbenchError(f"{self.source}: columns {places} are both named {name!r}. Rename one.")
+        return hits[0]
+
+    def matching(self, name: str) -> list[int]:
+        exact = [index for index, own in enumerate(self.names) if own == name]
+        return exact or [index for index, own in enumerate(self.names) if plain(own) == plain(name) != ""]
+
+    def text(self, column: int) -> pa.Array:
+        return as_text(self.columns[column])
+
+    def place(self, row: int) -> str:
+        _, source, unit = (
+            self.second if self.second and row >= self.second[0] else (0, self.source, self.unit)
+        )
+        return f"{source}, {unit} {self.lines[row]}"
+
+    def refuse(self, column: int, row: int, problem: str) -> NoReturn:
+        cell = self.text(column)[row].as_py()
+        shown = repr(cell[:40] + "..." * (len(cell) > 40)) if cell else "the empty cell"
+        raise CalbenchError(f"{self.place(row)}, column {self.names[column]!r}: {shown} {problem}")
+
+    def refuse_any(self, column: int, bad: Bools, problem: str) -> None:
+        if bad.any():
+            others = int(bad.sum()) - 1
+            self.refuse(
+                column, int(bad.argmax()), problem + f" Later rows like it: {others:,}." * (others > 0)
+            )
+
+    def listed(self, columns: Sequence[int]) -> str:
+        return listed([self.names[column] for column in columns])
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:12]) + f" and {len(names) - 12} more" * (
+        len(names) > 12
+    )
+
+
+def tidy(text: str) -> str:
+    """One spelling for text that differs only in spacing or in how its accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", text).strip(PADDING).split())
+
+
+def plain(name: str) -> str:
+    """A column's name without case or separators.
+
+    >>> plain(" Y-True "), plain("y_true")
+    ('ytrue', 'ytrue')
+    """
+    return re.sub(r"[\s_.*:-]+", "", tidy(name).casefold())
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    if cells.type == pa.large_string() and not cells.null_count:
+        return cells
+    try:
+        return cells.cast(pa.large_string()).fill_null("")
+    except pa.ArrowException:
+        return pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()], pa.large_string())
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim(as_text(cells), PADDING)
+
+
+def mask(flags: pa.Array) -> Bools:
+    return np.asarray(flags.to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def check_size(source: str, rows: int, columns: int) -> None:
+    if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+        raise CalbenchError(
+            f"{source} is too large: the limits are {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells. "
+            "Use a sample of its rows, or fewer columns."
+        )
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """The chunks of one file as one table."""
+    columns = [_joined(parts) for parts in zip(*(table.columns for table in tables), strict=True)]
+    return replace(tables[0], columns=columns, lines=np.concatenate([table.lines for table in tables]))
+
+
+def with_test_rows(table: Table, test: Table, used: Sequence[int]) -> Table:
+    """The rows of `test` below those of `table`. It must have the `used` columns, in any order."""
+    if table.zero_filled and test.zero_filled and len(test.names) > len(table.names):
+        test.notes.append(f"Features that occur only in {test.source} are left out.")
+    columns = []
+    for index, (name, cells) in enumerate(zip(table.names, table.columns, strict=True)):
+        if test.names == table.names:
+            below = test.columns[index]
+        elif test.zero_filled and not test.matching(name):
+            below = pa.array(np.zeros(len(test)))
+        elif index in used:
+            below = test.columns[test.find(name, "the test rows")]
+        else:
+            below = pa.nulls(len(test), cells.type)
+        columns.append(_joined([cells, below]))
+    return replace(
+        table,
+        columns=columns,
+        lines=np.concatenate([table.lines, test.lines]),
+        decimal=table.decimal if table.decimal == test.decimal else None,
+        semicolons=table.semicolons or test.semicolons,
+        notes=table.notes + test.notes,
+        second=(len(table), test.source, test.unit),
+    )
+
+
+def _joined(parts: Sequence[pa.Array]) -> pa.Array:
+    types = {part.type for part in parts}
+    if len(types) == 1:
+        return pa.concat_arrays(parts)
+    text = pa.concat_arrays([as_text(part) for part in parts])
+    return text.dictionary_encode() if pa.types.is_dictionary(parts[0].type) else text

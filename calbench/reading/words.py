@@ -1,0 +1,103 @@
+"""Columns of labels and of categories."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from calbench.contracts import Ints
+from calbench.errors import CalbenchError, suggest, warn
+from calbench.labels import UNMISTAKABLE, any_labels, label_text
+from calbench.reading.numbers import NO_VALUE
+from calbench.reading.table import Table, listed, tidy
+
+MOST_CLASSES = 2_000
+TRUTHS = {"0": "0", "false": "0", "no": "0", "1": "1", "true": "1", "yes": "1"}
+
+
+def words(table: Table, column: int) -> tuple[Ints, list[str]]:
+    """Each row's place among the distinct values, or -1 where it has none.
+
+    Spellings that differ only in spacing or case are one value, unless the format declares its categories.
+    """
+    declared = pa.types.is_dictionary(table.columns[column].type)
+    encoded = table.text(column).dictionary_encode()
+    rows = encoded.indices.to_numpy()
+    spellings = [_spelling(cell) for cell in encoded.dictionary.to_pylist()]
+    absent = ("",) if declared else NO_VALUE
+    counts = Counter[str]()
+    for word, count in zip(spellings, np.bincount(rows).tolist(), strict=True):
+        if word.casefold() not in absent:
+            counts[word] += count
+    usual = {word.casefold(): word for word, _ in reversed(counts.most_common())}
+    is_alphabet = len(usual) != 2 and all(len(word) == 1 for word in counts)
+    if len(usual) < len(counts) and not declared and not is_alphabet:
+        table.notes.append(f"In {table.names[column]!r}, values that differ only in case are taken as one.")
+        spellings = [usual.get(word.casefold(), word) for word in spellings]
+    names = sorted(set(spellings) & counts.keys())
+    place = {name: index for index, name in enumerate(names)}
+    return np.array([place.get(word, -1) for word in spellings], dtype=np.intp)[rows], names
+
+
+def _spelling(cell: str) -> str:
+    return label_text(re.sub(r"^([+-]?\d+),00?$", r"\1", tidy(cell).replace("\u2212", "-")))
+
+
+def outcomes(table: Table, column: int) -> tuple[Ints, list[str]]:
+    """`words` for the target, where every row must have one and few may differ."""
+    codes, names = words(table, column)
+    way_out = "Fill it in or remove the row, or choose another column with --target."
+    table.refuse_any(column, codes < 0, f"is a missing label. {way_out}")
+    many_fractions = len(names) > 10 and any(re.fullmatch(r"-?\d*[.,]\d+", name) for name in names)
+    if len(names) > MOST_CLASSES or many_fractions:
+        raise CalbenchError(
+            f"{table.source}, column {table.names[column]!r}: its {len(names):,} different values do not "
+            "look like classes. Choose the column of outcomes with --target."
+        )
+    if len(names) > 2 and all(name.casefold() in TRUTHS for name in names):
+        table.notes.append(f"The labels {listed(names)} are read as 0 and 1.")
+        return np.array([int(TRUTHS[name.casefold()]) for name in names], dtype=np.intp)[codes], ["0", "1"]
+    return codes, names
+
+
+def classified(
+    table: Table, column: int, codes: Ints, names: list[str], positive: object, *, several: bool
+) -> tuple[Ints, tuple[str, ...]]:
+    """Class numbers and names, the positive one last. With `several`, more than two classes are welcome."""
+    where, counts = f"{table.source}, column {table.names[column]!r}", np.bincount(codes)
+    folded = {name.casefold() for name in names}
+    rarest = int((codes == counts.argmin()).argmax())
+    if positive is not None:
+        positive = _as_spelt(_spelling(str(positive)), folded)
+        if positive.casefold() not in folded:
+            raise CalbenchError(
+                f"{where}: no row has the --positive label {positive!r}. {suggest(positive, names)}"
+            )
+        if len(names) > 2:
+            others = [name for name in names if name.casefold() != positive.casefold()]
+            warn(f"{where}: all of {listed(others)} count as negative.")
+    elif len(names) > 2 and not several:
+        table.refuse(
+            column,
+            rarest,
+            f"is one of {len(names)} labels ({listed(names)}), but the scores are for two classes. "
+            "Correct it, set one class against the rest with --positive, or name one column for each class "
+            "with --score.",
+        )
+    elif len(names) > 2 and counts.min() == 1:
+        warn(f"{table.place(rarest)} is the only row of the class {names[counts.argmin()]!r}. Is it a slip?")
+    elif len(names) <= 2 and not any(folded <= set(pair) for pair in UNMISTAKABLE):
+        raise CalbenchError(
+            f"{where}: which of {listed(names)} is the positive class? Say so with --positive."
+        )
+    numbers, classes = any_labels(names, positive)
+    return numbers[codes], classes
+
+
+def _as_spelt(positive: str, folded: set[str]) -> str:
+    """The file's own word for it, where `--positive 1` meets TRUE or yes."""
+    truth = TRUTHS.get(positive.casefold())
+    if truth is None or positive.casefold() in folded or not folded <= TRUTHS.keys():
+        return positive
+    return next((name for name in folded if TRUTHS[name] == truth), positive)
