@@ -4,7 +4,9 @@ import numpy as np
 
 from calbench.contracts import Floats
 
-BINS_PER_UNIT = 16
+BINS_PER_UNIT = 14
+BINS_PER_FOLD = 3
+END_SCALE = 1e-3
 SATURATED = 36.0  # Beyond this logit, softplus is a straight line to machine precision.
 
 
@@ -76,12 +78,14 @@ def _curvature(logits: Floats) -> Floats:
 def condense(x: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """At most a few hundred weighted points that stand for all the rows.
 
-    Bins are equal in asinh(x). Each becomes the two points of its Gauss rule, which keep its count, mean,
-    variance and skew, so a bin of one or two values is unchanged.
+    Bins are finest where a steep sigmoid could plausibly turn: near x = 0, and near either end of the rows.
+    Each becomes the two points of its Gauss rule, which keep its count, mean, variance and skew, so a bin of
+    one or two values is unchanged.
     """
-    position = np.arcsinh(x)
-    position *= BINS_PER_UNIT
-    bins = np.floor(position, out=position).astype(np.intp)
+    position = np.log((x - x.min() + END_SCALE) / (x.max() - x + END_SCALE))
+    position *= BINS_PER_FOLD
+    position += BINS_PER_UNIT * np.arcsinh(x)
+    bins = np.rint(position, out=position).astype(np.intp)
     bins -= bins.min()
     counts = np.bincount(bins, weights)
     used = counts > 0

@@ -1,6 +1,6 @@
 """Evidential logistic regression."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -75,8 +75,6 @@ class EvidentialLikelihood(Platt):
             reach = 2 * ROUNDING * max(1.0, abs(self.centre_))
             seen = (self.centre_ - reach <= scores) & (scores <= self.centre_ + reach)
             return np.where(seen[:, None], self.interval_, [0.0, 1.0])
-        if not hasattr(self, "_table"):
-            self._table = Table(self.knots_, self.roots_)
         bounds = np.empty((len(scores), 2))
         for rows in (slice(first, first + BLOCK) for first in range(0, len(scores), BLOCK)):
             x = standardise(scores[rows], self.centre_, self.scale_)
@@ -85,8 +83,13 @@ class EvidentialLikelihood(Platt):
             bounds[rows, 0], bounds[rows, 1] = p - below, p + above
         return bounds.clip(0, 1, out=bounds)
 
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        if self.scale_ != 0:
+            self._table = Table(self.knots_, self.roots_)
+
     def curves(self) -> dict[str, Curve]:
-        """Where the relative likelihood is 0.1, 0.3, 0.5, 0.7 and 0.9: x is the intercept, and y the slope."""
+        """Where the relative likelihood is each of LEVELS: x is the intercept, and y the slope."""
         if self.scale_ == 0:
             return {}
         deviance = self._deviance()

@@ -21,8 +21,9 @@ ALPHA, F, SLOPE, CURVATURE, BETA, DRIFT = range(6)
 
 FIRST_STOP = 3.0
 DEPTH = 20.0  # Rays end where the contour function is below exp(-DEPTH).
-TOLERANCE = 1e-4  # For a segment before it is halved. The halves are about 64 times better.
+TOLERANCE = 3e-5  # For a segment before it is halved. The halves are about 64 times better.
 MOST_HALVINGS = 40
+NEWTON_GAIN = 1e-8  # A line is solved when another step would gain about this much.
 MOST_NEWTON_STEPS = 100
 STEEPEST_RISE = 14.0  # Of f over a segment, for the Gauss rule's sake.
 BREAKS = np.array([-45.0, -20, -8, -3, 0, 3, 8, 20, 45])  # sigmoid' is smooth between these, and nil outside.
@@ -49,7 +50,7 @@ class _Rays:
         ray = np.arange(len(self._origin))
         start = np.zeros((6, len(ray)))
         start[CURVATURE] = 1
-        precise = np.full(len(ray), 1e-8)
+        precise = np.full(len(ray), NEWTON_GAIN)
         stop = self._solve(ray, start[ALPHA] + FIRST_STOP, start[BETA], precise)
         # f is convex, so it is past DEPTH by the time that its tangent is.
         further = np.maximum((DEPTH - stop[F]) / np.maximum(stop[SLOPE], 1e-12), 1)
@@ -59,7 +60,7 @@ class _Rays:
         done = []
         for halvings_left in reversed(range(MOST_HALVINGS)):
             rise = sigmoid(self._logit(ray, right[ALPHA])) - sigmoid(self._logit(ray, left[ALPHA]))
-            stake = (np.exp(-left[F].clip(0, None)) * rise.clip(1e-100, None)) ** 0.75
+            stake = np.maximum(np.exp(-left[F].clip(0, None)) * rise, 1e-100) ** 0.75
             middle, miss = self._halve(ray, left, right, stake)
             again = np.tile((miss * stake > TOLERANCE) & (halvings_left > 0), 2)
             ray, left, right = np.tile(ray, 2), np.hstack([left, middle]), np.hstack([middle, right])
@@ -79,7 +80,7 @@ class _Rays:
         z = cuts[segment, piece] + half * (1 + NODES[:, None])
         t = (z - low[segment]) / (high - low)[segment]
         f = np.polynomial.polynomial.polyval(t, _quintic(left, right)[:, segment], tensor=False)
-        f = f.clip(left[F, segment], right[F, segment])
+        f = f.clip(left[F, segment], right[F, segment]).clip(0, None)
         areas = NODE_WEIGHTS @ (np.exp(-f) / (2 + 2 * np.cosh(z))) * half
         return np.bincount(ray[segment], areas, len(self._origin)).astype(np.float64)
 
@@ -91,10 +92,13 @@ class _Rays:
         mean, change = (left + right) / 2, right - left
         width = change[ALPHA]
         bend = (width * change[DRIFT] / 8).clip(-width, width)
-        middle = self._solve(ray, mean[ALPHA], mean[BETA] - bend, 1e-8 / stake)
+        middle = self._solve(ray, mean[ALPHA], mean[BETA] - bend, NEWTON_GAIN / np.maximum(stake, 1e-4))
         value = mean[F] - width * (5 / 32 * change[SLOPE] - width / 32 * mean[CURVATURE])
         slope = 15 / 8 * change[F] - width * (7 / 8 * mean[SLOPE] - width / 32 * change[CURVATURE])
         miss = np.abs(middle[F] - value) + np.abs(width * middle[SLOPE] - slope) / 4
+        miss += np.abs(width * (middle[CURVATURE] + mean[CURVATURE] / 2) - 1.5 * change[SLOPE]) * width / 50
+        # All three can agree by luck. A share of what a cubic would miss guards against that.
+        miss += np.abs(width * mean[CURVATURE] - change[SLOPE]) * width * 1e-4
         return middle, np.where(middle[F] - left[F] > STEEPEST_RISE, 1, np.minimum(miss, 1))
 
     def _solve(self, ray: Ints, alpha: Floats, beta: Floats, tolerance: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Bel and Pl for every score, as a spline through some dozens of exactly computed ones.
+"""Bel and Pl for every score, as a spline through a hundred or so exactly computed ones.
 
 The abscissa is u = asinh(x) of the standardised score. The ordinate is the square root of each bound's
 distance from the fitted probability, which keeps the bounds on their own sides and the tails accurate.
@@ -13,28 +13,31 @@ from calbench.calibrators.evidential.deviance import Deviance
 from calbench.calibrators.evidential.profile import margins_of_doubt
 from calbench.contracts import Floats
 
-DEGREE = 7
-TOLERANCE = 3e-6
+DEGREE = 5
+FIRST_KNOTS = 113
+TOLERANCE = 2e-5  # For a spline through half of the knots.
 MOST_ROUNDS = 12
-MOST_KNOTS = 1000
+MOST_KNOTS = 1500
 
 
 def tabulate(deviance: Deviance) -> tuple[Floats, Floats]:
-    """Knots and values, added wherever the spline still disagrees with one of a lower degree."""
+    """Knots and values, added wherever a spline through every other knot misses those between."""
     # The bounds near their limits as 1/x, once past the rows and past where the slope's doubt takes over.
     end = 15 + max(np.arcsinh(np.abs(deviance.x).max()), -np.log(deviance.unit))
-    knots = 2 * np.sinh(np.linspace(-1, 1, 57) * np.arcsinh(end / 2))
+    knots = np.sinh(np.linspace(-1, 1, FIRST_KNOTS) * np.arcsinh(end))
     roots = np.sqrt(margins_of_doubt(deviance, knots))
     for _ in range(MOST_ROUNDS):
-        middles = (knots[1:] + knots[:-1]) / 2
-        fine, rough = (_spline(knots, roots, degree)(middles) for degree in (DEGREE, DEGREE - 2))
-        error = np.abs(fine - rough) * (2 * np.maximum(roots[1:], roots[:-1]) + 0.03)
-        wanted = error.max(axis=1) > TOLERANCE
-        if not wanted.any() or len(knots) > MOST_KNOTS:
+        miss = np.abs(_spline(knots[::2], roots[::2])(knots[1::2]) - roots[1::2])
+        # The error of the square, with a floor that keeps small values accurate relative to their size.
+        error = np.repeat((miss * (2 * roots[1::2] + 0.03)).max(axis=1), 2)
+        parts = np.ceil((error / TOLERANCE).clip(1, 1e3) ** 0.25).astype(np.intp)
+        if parts.max() == 1 or len(knots) > MOST_KNOTS:
             break
-        places = np.flatnonzero(wanted) + 1
-        knots = np.insert(knots, places, middles[wanted])
-        roots = np.insert(roots, places, np.sqrt(margins_of_doubt(deviance, middles[wanted])), axis=0)
+        known = np.append(0, parts.cumsum())
+        knots = np.interp(np.arange(known[-1] + 1), known, knots)
+        is_new = np.bincount(known) == 0
+        roots = roots[np.cumsum(~is_new) - 1]
+        roots[is_new] = np.sqrt(margins_of_doubt(deviance, knots[is_new]))
     return knots, roots
 
 
@@ -42,7 +45,7 @@ class Table:
     """Reads what `tabulate` gave."""
 
     def __init__(self, knots: Floats, roots: Floats) -> None:
-        spline = _spline(knots, roots, DEGREE)
+        spline = _spline(knots, roots)
         self._knots = knots
         self._taylor = np.stack([spline(knots, nu).T / factorial(nu) for nu in range(DEGREE, -1, -1)])
 
@@ -58,7 +61,7 @@ class Table:
         return np.maximum(roots, 0, out=roots) ** 2
 
 
-def _spline(knots: Floats, values: Floats, degree: int) -> Any:
+def _spline(knots: Floats, values: Floats) -> Any:
     from scipy.interpolate import make_interp_spline
 
-    return make_interp_spline(knots, values, degree, check_finite=False)
+    return make_interp_spline(knots, values, DEGREE, check_finite=False)
