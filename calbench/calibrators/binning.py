@@ -5,8 +5,9 @@ from typing import Annotated, Literal, NamedTuple, Self
 import numpy as np
 from annotated_types import Ge, Le
 
+from calbench.calibrators.lookup import BLOCK, grid_cells, locate
 from calbench.calibrators.state import SavesFitted
-from calbench.calibrators.tally import Tally, edges_before, locate, tally
+from calbench.calibrators.tally import Tally, edges_before, tally
 from calbench.contracts import Facts, Floats, Ints, ScoreKind
 
 BinCount = Annotated[int, Ge(1), Le(1_000_000)]
@@ -28,20 +29,47 @@ def bins_at(rows: Tally, starts: Ints) -> Bins:
 def equal_count_starts(counts: Floats, bins: int) -> Ints:
     """Where each bin begins. Equal scores go together to the bin of their middle row, so some may vanish."""
     ends = counts.cumsum()
-    starts = (ends - counts / 2).searchsorted(np.arange(bins) * ends[-1] / bins)
-    return np.unique(starts[starts < len(counts)])
+    starts: Ints = (ends - counts / 2).searchsorted(np.arange(bins) * ends[-1] / bins)
+    return starts.compress(np.concatenate([[True], starts[1:] > starts[:-1]]) & (starts < len(counts)))
 
 
 def equal_count_bins(rows: Tally, bins: int) -> Bins:
     return bins_at(rows, equal_count_starts(rows.counts, bins))
 
 
-def equal_width_bins(rows: Tally, bins: int, low: float, high: float) -> Bins:
+def tally_for_bins(scores: Floats, y: Ints, weights: Floats | None, bins: int) -> Tally:
+    """A tally that gives the same equal-count bins as the full one, without sorting every row.
+
+    Rows are counted in the cells of a grid. Only the cells at and beside a boundary keep their detail.
+    """
+    if len(scores) < BLOCK or bins > 100:
+        return tally(scores, y, weights)
+    cell = grid_cells(scores, float(scores.min()), float(scores.max()), BLOCK)
+    by_class = np.bincount(2 * cell + y, weights, minlength=2 * BLOCK).reshape(-1, 2)
+    filled = np.flatnonzero(by_class.any(axis=1))
+    ends = by_class[filled].sum(axis=1).cumsum()
+    cuts = ends.searchsorted(np.arange(1, bins) * ends[-1] / bins)
+    detailed = np.zeros(BLOCK, dtype=bool)
+    detailed[filled.take(cuts[:, None] + [-1, 0, 1], mode="clip")] = True
+    member = np.empty(BLOCK)
+    member[cell] = scores
+    kept, pooled = np.flatnonzero(detailed.take(cell)), filled[~detailed[filled]]
+    return tally(
+        np.concatenate([scores[kept], member[pooled].repeat(2)]),
+        np.concatenate([y[kept], np.tile([0, 1], len(pooled))]),
+        np.concatenate([np.ones(len(kept)) if weights is None else weights[kept], by_class[pooled].ravel()]),
+    )
+
+
+def equal_width_bins(
+    scores: Floats, y: Ints, weights: Floats | None, bins: int, low: float, high: float
+) -> Bins:
     """Bins of one width from `low` to `high`. An empty stretch is shared between its two neighbours."""
     grid = 2 * (low / 2 + (high / 2 - low / 2) * (np.arange(1, bins) / bins))  # Halved against overflow.
-    bounds = np.concatenate([[0], rows.scores.searchsorted(grid, side="right"), [len(rows.scores)]])
-    filled = np.flatnonzero(np.diff(bounds))
-    return Bins(grid[filled[:-1]] / 2 + grid[filled[1:] - 1] / 2, *rows.pooled(bounds[filled]))
+    by_class = np.bincount(2 * locate(grid, scores) + y, weights, minlength=2 * bins).astype(np.float64)
+    counts = by_class[::2] + by_class[1::2]
+    filled = counts.nonzero()[0]
+    return Bins(grid[filled[:-1]] / 2 + grid[filled[1:] - 1] / 2, counts[filled], by_class[1::2][filled])
 
 
 class Binning(SavesFitted):
@@ -64,12 +92,11 @@ class Binning(SavesFitted):
         self.bins, self.equal, self.score_kind = bins, equal, score_kind
 
     def fit(self, scores: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
-        rows = tally(scores, y, sample_weight)
         if self.equal == "count":
-            bins = equal_count_bins(rows, self.bins)
+            bins = equal_count_bins(tally_for_bins(scores, y, sample_weight, self.bins), self.bins)
         else:
-            low, high = (0.0, 1.0) if self.score_kind == "probability" else rows.scores[[0, -1]].tolist()
-            bins = equal_width_bins(rows, self.bins, low, high)
+            low, high = (0, 1) if self.score_kind == "probability" else (scores.min(), scores.max())
+            bins = equal_width_bins(scores, y, sample_weight, self.bins, low, high)
         self.edges_, self.counts_, self.rates_ = bins.edges, bins.counts, bins.positives / bins.counts
         return self
 

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from calbench.calibrators.binning import Bins, bins_at
+from calbench.calibrators.lookup import interpolate
 from calbench.calibrators.state import SavesFitted
 from calbench.calibrators.tally import Tally, tally
 from calbench.contracts import Facts, Floats, Ints
@@ -26,12 +27,6 @@ def isotonic_bins(rows: Tally) -> Bins:
     return bins_at(rows, isotonic_starts(rows.counts, rows.positives))
 
 
-def interpolate(scores: Floats, knots: Floats, values: Floats) -> Floats:
-    """Straight lines between the knots, and level beyond them."""
-    p: Floats = np.interp(scores, knots, values)
-    return p
-
-
 class Isotonic(SavesFitted):
     """Isotonic regression: the rising step function nearest to the labels.
 
@@ -46,9 +41,9 @@ class Isotonic(SavesFitted):
         rows = tally(scores, y, sample_weight)
         starts = isotonic_starts(rows.counts, rows.positives)
         counts, positives = rows.pooled(starts)
-        ends = np.append(starts[1:], len(rows.scores)) - 1
-        corners, first = np.unique(np.column_stack([starts, ends]), return_index=True)
-        self.knots_, self.rates_ = rows.scores[corners], (positives / counts)[first // 2]
+        corners = np.column_stack([starts, np.append(starts[1:], len(rows.scores)) - 1]).ravel()
+        distinct = np.concatenate([[True], corners[1:] > corners[:-1]])
+        self.knots_, self.rates_ = rows.scores[corners[distinct]], (positives / counts).repeat(2)[distinct]
         return self
 
     def predict(self, scores: Floats) -> Floats:
@@ -56,3 +51,19 @@ class Isotonic(SavesFitted):
 
     def facts(self) -> Facts:
         return {"blocks": len(np.unique(self.rates_))}
+
+
+class CenteredIsotonic(Isotonic):
+    """Centred isotonic regression: straight lines through the centres of the isotonic blocks.
+
+    It rises strictly from the first centre to the last, so it makes no ties there.
+
+    Oron and Flournoy (2017), Centered isotonic regression: point and interval estimation for dose-response
+    studies.
+    """
+
+    def fit(self, scores: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
+        rows = tally(scores, y, sample_weight)
+        blocks = rows.merged(isotonic_starts(rows.counts, rows.positives))
+        self.knots_, self.rates_ = blocks.scores, blocks.positives / blocks.counts
+        return self

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calbench.calibrators.lookup import BLOCK, grid_cells
 from calbench.contracts import Floats, Ints
 
 # Scores closer than this, relative to their size or to 1, differ by rounding alone.
 ROUNDING = 64 * float(np.finfo(np.float64).eps)
 # Far enough to saturate any sigmoid, and near enough to square.
 FAR = 1e100
-# Rows taken at once, so that the temporaries stay in the processor's cache.
-BLOCK = 16_384
 MAX_STEPS = 200
 
 
@@ -23,6 +22,24 @@ def platt_targets(y: Ints, weights: Floats | None = None) -> Floats:
     else:
         negatives, positives = np.bincount(y, weights, minlength=2)
     return np.array([1 / (negatives + 2), (positives + 1) / (positives + 2)]).take(y)
+
+
+def safe_targets(scores: Floats, y: Ints, weights: Floats | None = None) -> Floats:
+    """The labels, or Platt's targets if one class has no score strictly inside the range of the other.
+
+    A curve with one bend can then separate the classes, and the labels' likelihood has no maximum.
+    """
+    # The first rows nearly always settle it.
+    overlap = _interleaved(scores[:1000], y[:1000]) or _interleaved(scores, y)
+    return y.astype(np.float64) if overlap else platt_targets(y, weights)
+
+
+def _interleaved(scores: Floats, y: Ints) -> bool:
+    classes = scores.compress(y == 0), scores.compress(y == 1)
+    return all(
+        len(outer) and ((inner > outer.min()) & (inner < outer.max())).any()
+        for inner, outer in (classes, classes[::-1])
+    )
 
 
 def centre_and_scale(scores: Floats, weights: Floats | None = None) -> tuple[float, float]:
@@ -59,6 +76,12 @@ def with_intercept(*features: Floats) -> Floats:
     return design
 
 
+def collinear(design: Floats) -> bool:
+    """Whether some feature is a combination of the others, up to rounding."""
+    spread = np.linalg.eigvalsh(design @ design.T)
+    return bool(spread[0] <= 1e-9 * spread[-1])
+
+
 class LogisticFit(NamedTuple):
     coefficients: Floats
     loss: float
@@ -81,11 +104,8 @@ def fit_logistic(
     do not determine keeps its starting value, which is zero by default.
     """
     size, rows = design.shape
-    if start is None and rows > 4 * BLOCK:
-        # A sample of the rows gets close, which saves most of the passes over them all.
-        some = slice(None, None, rows // BLOCK)
-        counts = (np.ones(len(targets[some])) if weights is None else weights[some]) * some.step
-        start = fit_logistic(design[:, some].copy(), targets[some], counts, penalty=penalty).coefficients
+    if start is None and size > 1 and rows > 2 * BLOCK:
+        start = fit_logistic(*_pooled(design, targets, weights), penalty=penalty).coefficients
 
     def at(c: Floats) -> tuple[float, Floats, Floats]:
         loss, gradient, hessian = _derivatives(c, design, targets, weights)
@@ -106,7 +126,8 @@ def fit_logistic(
         gain = float(gradient @ step)
         if gain <= 1e-11 * loss and (np.abs(step).max() < 1e-5 or gain <= 1e-20 * loss):
             # Convergence is quadratic, so the error after this step is about its square.
-            return LogisticFit(c - step, loss - gain / 2, hessian)
+            c, loss = c - step, loss - gain / 2
+            break
         for _ in range(60):
             trial = at(c - step)
             if trial[0] <= loss * (1 + 1e-12):
@@ -115,7 +136,17 @@ def fit_logistic(
         else:
             break
         c, (loss, gradient, hessian) = c - step, trial
-    return LogisticFit(c, loss, hessian)
+    # What is zero up to rounding must not decide a tie, or the answer for a far-off score.
+    return LogisticFit(c * (np.abs(c) > 1e-11), loss, hessian)
+
+
+def _pooled(design: Floats, targets: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """The means of rows that are close in the first feature. Their fit is about a step from the true one."""
+    cell = grid_cells(design[1], float(design[1].min()), float(design[1].max()), BLOCK // 2)
+    counts = np.bincount(cell, weights).astype(np.float64)
+    sums = [np.bincount(cell, row if weights is None else row * weights) for row in (*design, targets)]
+    means = np.array(sums)[:, counts > 0] / counts[counts > 0]
+    return means[:-1], means[-1], counts[counts > 0]
 
 
 def _newton_step(hessian: Floats, gradient: Floats) -> Floats:
@@ -136,7 +167,7 @@ def _derivatives(
             _derivatives(c, design[:, rows], targets[rows], None if weights is None else weights[rows])
             for rows in blocks
         ]
-        loss, gradient, hessian = (sum(part) for part in zip(*parts, strict=True))
+        loss, gradient, hessian = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
         return loss, gradient, hessian
     z = c @ design
     odds = np.exp(-np.abs(z))  # Of the less likely class, so that nothing overflows or cancels.

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calbench.calibrators.lookup import locate as locate
 from calbench.contracts import Floats, Ints
 
 
@@ -16,6 +17,13 @@ class Tally(NamedTuple):
     def pooled(self, starts: Ints) -> tuple[Floats, Floats]:
         """The counts and the positives of the runs of scores that begin at `starts`."""
         return np.add.reduceat(self.counts, starts), np.add.reduceat(self.positives, starts)
+
+    def merged(self, starts: Ints) -> "Tally":
+        """Each of those runs as one point, at its mean score."""
+        counts, positives = self.pooled(starts)
+        lengths = np.diff(starts, append=len(self.scores))
+        means = np.add.reduceat(self.scores * (self.counts / counts.repeat(lengths)), starts)
+        return Tally(means.clip(self.scores[starts], self.scores[starts + lengths - 1]), counts, positives)
 
 
 def tally(scores: Floats, y: Ints, weights: Floats | None = None) -> Tally:
@@ -45,14 +53,3 @@ def edges_before(scores: Floats, starts: Ints) -> Floats:
     # Just past halfway, so that a change of units cannot round a score in the very middle to the other side.
     middle = below + (above / 2 - below / 2) * (1 + 1e-6)
     return np.where(middle < above, middle, below)
-
-
-def locate(edges: Floats, scores: Floats) -> Ints:
-    """How many of the rising `edges` lie below each score: its bin, where bins are closed on the right."""
-    if len(edges) > 40 or len(scores) < 4096:
-        return edges.searchsorted(scores)
-    # A search mispredicts a branch at every level, which costs more than comparing with a few edges.
-    place = np.zeros(len(scores), dtype=np.uint8)
-    for edge in edges:
-        place += (scores > edge).view(np.uint8)
-    return place.astype(np.intp)

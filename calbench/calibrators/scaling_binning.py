@@ -1,0 +1,41 @@
+"""Scaling-binning."""
+
+from typing import Self
+
+import numpy as np
+
+from calbench.calibrators.binning import BinCount, equal_count_bins, tally_for_bins
+from calbench.calibrators.lookup import locate
+from calbench.calibrators.platt import Platt
+from calbench.calibrators.state import SavesFitted
+from calbench.contracts import Facts, Floats, Ints
+
+
+class ScalingBinning(SavesFitted):
+    """Scaling-binning: equal-count bins, each predicting the mean of Platt's probabilities in it.
+
+    Both stages use all the rows.
+
+    Kumar, Liang and Ma (2019), Verified uncertainty calibration.
+    """
+
+    input_kind = "margin"
+    monotone = True
+
+    def __init__(self, *, bins: BinCount = 10) -> None:
+        self.bins = bins
+
+    def fit(self, scores: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
+        scaled = Platt().fit(scores, y, sample_weight).predict(scores)
+        bins = equal_count_bins(tally_for_bins(scores, y, sample_weight, self.bins), self.bins)
+        sums = np.bincount(
+            locate(bins.edges, scores), scaled if sample_weight is None else scaled * sample_weight
+        )
+        self.edges_, self.rates_ = bins.edges, sums / bins.counts
+        return self
+
+    def predict(self, scores: Floats) -> Floats:
+        return self.rates_[locate(self.edges_, scores)]
+
+    def facts(self) -> Facts:
+        return {"bin_rates": self.rates_.tolist()}
