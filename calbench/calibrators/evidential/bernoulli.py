@@ -40,6 +40,6 @@ def _stirling(n: Floats) -> Floats:
     from scipy.special import gammaln, xlogy
 
     large = np.maximum(n, 1e3)
-    return np.where(
-        n < 1e3, gammaln(n + 1) + n - xlogy(n, n), np.log(2 * np.pi * large) / 2 + 1 / (12 * large)
-    )
+    series: Floats = np.log(2 * np.pi * large) / 2 + 1 / (12 * large)
+    exact: Floats = gammaln(n + 1) + n - xlogy(n, n)
+    return np.where(n < 1e3, exact, series)

@@ -11,8 +11,9 @@ from calbench.calibrators.binning import BinCount, equal_count_bins
 from calbench.calibrators.evidential.bernoulli import dempster_interval, likelihood_interval, log_contour
 from calbench.calibrators.evidential.drawing import joined
 from calbench.calibrators.isotonic import isotonic_bins
+from calbench.calibrators.lookup import locate
 from calbench.calibrators.state import SavesFitted
-from calbench.calibrators.tally import locate, tally
+from calbench.calibrators.tally import tally
 from calbench.contracts import Curve, Facts, Floats, Ints
 
 MOST_DRAWN = 20

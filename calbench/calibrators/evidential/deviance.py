@@ -7,6 +7,7 @@ from calbench.contracts import Floats
 BINS_PER_UNIT = 14
 BINS_PER_FOLD = 3
 END_SCALE = 1e-3
+NORMAL_UNIT = 1e-5  # More rows than this stands for would add rounding to D, and no longer change its shape.
 SATURATED = 36.0  # Beyond this logit, softplus is a straight line to machine precision.
 
 
@@ -25,9 +26,11 @@ class Deviance:
         self.x, self.best = x, best
         fitted = best[0] + best[1] * x
         self.unit = float(counts @ _curvature(fitted)) ** -0.5
+        unit = max(self.unit, NORMAL_UNIT)
+        counts = counts * (self.unit / unit) ** 2
         # The divergence is the same with the classes swapped, and more exact where the logit is negative.
         self._logits = -np.abs(fitted)
-        self._design = np.where(fitted > 0, -self.unit, self.unit) * np.stack([np.ones_like(x), x])
+        self._design = np.where(fitted > 0, -unit, unit) * np.stack([np.ones_like(x), x])
         self._counts = counts
         self._first = (self._design * counts).T
         self._second = (self._design[[0, 0, 1]] * self._design[[0, 1, 1]] * counts).T
@@ -59,7 +62,8 @@ class Deviance:
             if np.abs(value - level).max() < 1e-6:
                 break
             radii -= (value - level) / (gradient * rays).sum(axis=1)
-        return self.best + self.unit * radii[:, None] * rays
+        curve: Floats = self.best + self.unit * radii[:, None] * rays
+        return curve
 
 
 def whiten(scores: Floats, logits: Floats, weights: Floats | None) -> tuple[float, float]:

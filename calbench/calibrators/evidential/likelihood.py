@@ -9,7 +9,6 @@ from calbench.calibrators.evidential.deviance import Deviance, condense, whiten
 from calbench.calibrators.evidential.drawing import joined
 from calbench.calibrators.evidential.table import Table, tabulate
 from calbench.calibrators.logistic import (
-    BLOCK,
     ROUNDING,
     centre_and_scale,
     fit_logistic,
@@ -17,6 +16,7 @@ from calbench.calibrators.logistic import (
     standardise,
     with_intercept,
 )
+from calbench.calibrators.lookup import BLOCK
 from calbench.calibrators.platt import Platt
 from calbench.contracts import Curve, Floats, Ints
 from calbench.conversion import sigmoid

@@ -85,7 +85,8 @@ class _Rays:
         return np.bincount(ray[segment], areas, len(self._origin)).astype(np.float64)
 
     def _logit(self, ray: Ints, alpha: Floats) -> Floats:
-        return self._origin[ray] + self._stretch[ray] * alpha
+        logits: Floats = self._origin[ray] + self._stretch[ray] * alpha
+        return logits
 
     def _halve(self, ray: Ints, left: Floats, right: Floats, stake: Floats) -> tuple[Floats, Floats]:
         """The point in the middle of each segment, and by how much (up to 1) the quintic missed it."""

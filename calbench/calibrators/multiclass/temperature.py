@@ -53,16 +53,16 @@ def fit_sharpness(z: Floats, y: Ints, counts: Floats) -> float:
 
 def _moments(z: Floats, factor: float, share: Floats) -> tuple[float, float]:
     """The mean and the variance of the logit under softmax(factor x z), averaged over the rows."""
-    mean = variance = 0.0
+    sums = np.zeros(2)
     for rows in blocks(*z.shape):
         terms = factor * z[rows]
         np.exp(np.maximum(terms, LOWEST, out=terms), out=terms)
         total = row_sum(terms)[:, 0]
         terms *= z[rows]
         first = row_sum(terms)[:, 0] / total
-        mean += share[rows] @ first
-        variance += share[rows] @ (np.einsum("ij,ij->i", terms, z[rows]) / total - first**2)
-    return float(mean), float(variance)
+        second = np.einsum("ij,ij->i", terms, z[rows]) / total
+        sums += share[rows] @ first, share[rows] @ (second - first**2)
+    return float(sums[0]), float(sums[1])
 
 
 class Temperature(SavesFitted):
