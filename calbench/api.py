@@ -38,6 +38,7 @@ def run(
     target: str | None = None,
     positive: object = None,
     weight: str | None = None,
+    counts: bool = False,
     group: str | None = None,
     gain: str | float | None = None,
     cost: str | float | None = None,
@@ -53,7 +54,7 @@ def run(
     is `quick`. An axis is a list, or a dict by label, of choices such as `"binning:bins=20"`. Datasets may
     also be paths, DataFrames or `calbench.Dataset`s, and classifiers, calibrators and metrics may be objects.
 
-    `target`, `positive`, `weight`, `group`, `gain` and `cost` say how to read files and DataFrames.
+    `target`, `positive`, `weight`, `counts`, `group`, `gain` and `cost` say how to read files and frames.
     `timeout` is in seconds, for each classifier, calibrator and metric in a cell. `scheduler` is a Dask
     address or `Client`. A run folder with the reports is written only if `out` is given.
     """
@@ -69,6 +70,7 @@ def run(
         "target": target,
         "positive": positive,
         "weight": weight,
+        "counts": counts or None,
         "group": group,
         "gain": gain,
         "cost": cost,

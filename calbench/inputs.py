@@ -85,9 +85,10 @@ def as_weights(values: Any, *, counts: bool = True) -> Floats | None:
     refuse_rows(weights < 0, weights, "Weights cannot be negative")
     if weights.size and not weights.any():
         raise CalbenchError("Every weight is zero. Give at least one row a weight above zero.")
-    if counts and weights.size and (mean := weights[weights > 0].mean()) <= 0.5:
+    # Their sum is at most half of their effective sample size.
+    if counts and weights.size and weights @ weights <= 0.5 * weights.sum():
         warn(
-            f"The weights average {mean:.2g}. They are taken as counts of rows, so this is very little "
+            f"The weights average {weights.mean():.2g}. They are taken as counts of rows, so this is very little "
             "evidence and pulls estimates towards 0.5. Rescale them to average about 1."
         )
     return weights

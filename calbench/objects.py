@@ -91,6 +91,7 @@ def _dataset(item: Any, columns: Mapping[str, Any]) -> Dataset:
             f"A dataset is a name, a path, a DataFrame or a calbench.Dataset, not {type(item).__name__}. "
             "For arrays, write calbench.Dataset(features, labels)."
         )
-    from calbench.datasets.file import from_frame
+    from calbench.reading.features import read_dataset
+    from calbench.reading.options import Options
 
-    return from_frame(item, **columns)
+    return read_dataset(item, Options(**columns))

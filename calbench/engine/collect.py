@@ -59,6 +59,7 @@ def collect(
         "name": plan.spec.name,
         "seed": plan.spec.seed,
         "baseline": baseline,
+        "as_written": plan.spec.as_written,
         **_resolved(plan),
         "metrics": described,
         "packages": {"calbench": __version__, "python": platform.python_version()}

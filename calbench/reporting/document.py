@@ -3,7 +3,7 @@
 Every string in it is plain text. Each renderer escapes it, so no name from a user can become markup.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,10 @@ class Entry:
     value: float | None = None
     """What it sorts by. A column with values is aligned to the right."""
     best: bool = False
+
+
+def as_entry(cell: Entry | str) -> Entry:
+    return Entry(cell) if isinstance(cell, str) else cell
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,12 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Entry | str]]
     caption: str = ""
+
+    def numeric_columns(self) -> list[bool]:
+        return [
+            any(as_entry(row[index]).value is not None for row in self.rows)
+            for index in range(len(self.columns))
+        ]
 
 
 @dataclass(frozen=True)
@@ -69,3 +79,9 @@ Block = Heading | Paragraph | Bullets | Table | Figure | Folded
 class Document:
     title: str
     blocks: list[Block] = field(default_factory=list)
+
+
+def flattened(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Every block, the folded ones too."""
+    for block in blocks:
+        yield from flattened(block.blocks) if isinstance(block, Folded) else [block]

@@ -1,0 +1,44 @@
+"""Repeats averaged into leaderboards, one for each dataset, classifier, protocol and scenario."""
+
+import numpy as np
+import pandas as pd
+
+from calbench.analysis.ranking import as_losses, ranks
+from calbench.benchmark.layout import AXES
+from calbench.contracts import Best
+
+EXPERIMENT = list(AXES[:-1])
+
+
+def averaged(values: pd.DataFrame, best: Best) -> pd.DataFrame:
+    """Mean, spread and loss for each cell, in the order of the run. A failed repeat leaves no mean."""
+    # A repeat in which no calibrator has a value says nothing against any of them.
+    counted = values.groupby([*EXPERIMENT, "repeat"], sort=False)["value"].transform("count") > 0
+    number = values["value"].to_numpy()
+    marked = values.assign(missing=counted & np.isnan(number), loss=as_losses(number, best))
+    cells = marked.groupby(list(AXES), sort=False)
+    summary = cells.agg(
+        mean=("value", "mean"),
+        sd=("value", "std"),
+        repeats=("value", "count"),
+        loss=("loss", "mean"),
+        missing=("missing", "any"),
+    )
+    summary.loc[summary.pop("missing"), ["mean", "sd", "loss"]] = np.nan
+    return summary.reset_index()
+
+
+def ranked(values: pd.DataFrame, best: Best) -> pd.DataFrame:
+    """The same with `place`: 1 for the best and any that tie with it, and NaN where unranked."""
+    board = averaged(values, best)
+    losses, place = board["loss"].to_numpy(), np.full(len(board), np.nan)
+    for rows in () if best is None else board.groupby(EXPERIMENT, sort=False).indices.values():
+        shared = ranks(losses[None, rows])[0]
+        place[rows] = np.searchsorted(np.sort(shared), shared) + 1
+    return board.assign(place=np.where(np.isnan(losses), np.nan, place))
+
+
+def leaderboard(values: pd.DataFrame, best: Best) -> pd.DataFrame:
+    board = ranked(values, best).drop(columns="loss").rename(columns={"place": "rank"})
+    order = np.lexsort((board["rank"].to_numpy(), board.groupby(EXPERIMENT, sort=False).ngroup().to_numpy()))
+    return board.take(order).reset_index(drop=True)

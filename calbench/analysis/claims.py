@@ -1,0 +1,59 @@
+"""Gives each claim of a benchmark its verdict from the run's numbers."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from calbench.analysis.estimates import Estimate, Observations
+from calbench.benchmark.layout import Claim, Selector, Verdict, combined
+
+WORST_FIRST: tuple[Verdict, ...] = ("fails", "unclear", "holds")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    names: list[str]
+    """What sets it apart from the claim's other comparisons."""
+    left: Estimate
+    right: Estimate
+    difference: Estimate
+    verdict: Verdict
+    room: float
+    """How far the means are on the claim's side."""
+
+
+def comparisons(claim: Claim, observations: Observations) -> list[Comparison]:
+    """The least favourable first, whose verdict is the claim's. Empty if any result is missing."""
+    rights: list[Selector | float] = [*claim.right] if isinstance(claim.right, list) else [claim.right]
+    found = []
+    for each, one, other in product(claim.each, claim.left, rights):
+        left = observations.estimate(combined(claim.where, each, one))
+        if isinstance(other, Selector):
+            right = observations.estimate(combined(claim.where, each, other))
+        else:
+            zeros = None if left.blocks is None else np.zeros_like(left.blocks)
+            right = Estimate(np.full(len(left.values), other), None if zeros is None else zeros + other)
+        difference = left - right
+        if math.isnan(difference.mean):
+            return []
+        varying = [(each, claim.each), (one, claim.left), (other, rights)]
+        names = [
+            name
+            for s, among in varying
+            if isinstance(s, Selector) and len(among) > 1
+            for name in s.picks().values()
+        ]
+        found.append(Comparison(names, left, right, difference, *_judge(claim, difference)))
+    return sorted(found, key=lambda each: (WORST_FIRST.index(each.verdict), each.room))
+
+
+def _judge(claim: Claim, difference: Estimate) -> tuple[Verdict, float]:
+    if claim.relation == "=":
+        room = claim.tolerance - abs(difference.mean)
+        return "holds" if room >= 0 else "fails", room
+    sign = 1 if claim.relation == ">" else -1
+    room = sign * difference.mean
+    ends = [room if math.isnan(end) else sign * end for end in difference.interval()]
+    return "holds" if min(ends) > 0 else "fails" if max(ends) <= 0 else "unclear", room

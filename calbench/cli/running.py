@@ -1,0 +1,188 @@
+"""`calbench run` and `calbench report`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from calbench.cli.common import Format, FormatOption, PluginOption, names_of, say
+from calbench.reporting.text import counted, slug
+
+if TYPE_CHECKING:
+    from calbench.api import Job
+    from calbench.host.component import Kind
+    from calbench.runs import Run
+
+RUNS = Path("calbench-runs")
+
+
+def _axis(kind: "Kind", *short: str, extra: str = "") -> Any:
+    text = f"A {kind}, as name or name:key=value,...{extra} Repeatable."
+    return typer.Option(f"--{kind}", *short, metavar="CHOICE", help=text, autocompletion=names_of(kind))
+
+
+def _for_files(text: str, metavar: str = "COL") -> Any:
+    return typer.Option(metavar=metavar, help=f"For files: {text}")
+
+
+def run(
+    benchmark: Annotated[
+        str | None,
+        typer.Argument(
+            help="A benchmark's name or a TOML file. With no benchmark and no axis, quick.",
+            autocompletion=names_of("benchmark"),
+        ),
+    ] = None,
+    datasets: Annotated[list[str] | None, _axis("dataset", "-d", extra=" or a file's path.")] = None,
+    classifiers: Annotated[list[str] | None, _axis("classifier", "-c")] = None,
+    calibrators: Annotated[list[str] | None, _axis("calibrator", "-k")] = None,
+    metrics: Annotated[list[str] | None, _axis("metric", "-m")] = None,
+    protocols: Annotated[list[str] | None, _axis("protocol")] = None,
+    scenarios: Annotated[list[str] | None, _axis("scenario")] = None,
+    repeats: Annotated[int | None, typer.Option(min=1, metavar="N", help="Random splits to average.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Fixes every random choice.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="CHOICE", help="The calibrator to test the others against.")
+    ] = None,
+    plugins: PluginOption = None,
+    target: Annotated[str | None, _for_files("the outcome.")] = None,
+    positive: Annotated[str | None, _for_files("the positive class.", "VALUE")] = None,
+    weight: Annotated[str | None, _for_files("each row's weight.")] = None,
+    counts: Annotated[bool, typer.Option("--counts", help="For files: the weights count rows.")] = False,
+    group: Annotated[str | None, _for_files("rows that must stay on one side of every split.")] = None,
+    gain: Annotated[str | None, _for_files("what a positive row pays when acted on.", "COL|N")] = None,
+    cost: Annotated[str | None, _for_files("what acting on a row costs.", "COL|N")] = None,
+    drop: Annotated[list[str] | None, _for_files("a column that is no feature. Repeatable.")] = None,
+    decimal: Annotated[
+        str | None, _for_files("the decimal mark, where it is ambiguous.", "point|comma")
+    ] = None,
+    sheet: Annotated[str | None, _for_files("the sheet of a workbook.", "NAME")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Workers. By default, all cores.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Fail a cell whose component takes longer.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help=f"The run folder. By default, under {RUNS}/.")
+    ] = None,
+    format: FormatOption = Format.table,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the grid's size and what is cached.")
+    ] = False,
+) -> None:
+    """Cross datasets, classifiers and calibrators, and show the leaderboards.
+
+    A flag replaces that axis of the benchmark. `calbench list` shows every choice.
+    """
+    from calbench import folders
+    from calbench.api import prepare
+
+    axes: dict[Kind, Any] = {
+        "dataset": datasets,
+        "classifier": classifiers,
+        "protocol": protocols,
+        "scenario": scenarios,
+        "calibrator": calibrators,
+        "metric": metrics,
+    }
+    columns = {
+        "target": target,
+        "positive": positive,
+        "weight": weight,
+        "counts": counts or None,
+        "group": group,
+    }
+    reading = columns | {"gain": gain, "cost": cost, "drop": drop, "decimal": decimal, "sheet": sheet}
+    if out is not None:
+        folders.check(out)
+    try:
+        job = prepare(benchmark, axes, reading, repeats, seed, baseline, plugins or (), timeout)
+        if dry_run:
+            _describe(job, format)
+            return
+        asked = [*axes.values(), *reading.values(), repeats, seed, baseline]
+        folder = out or _default_folder(job, asked)
+        finished = job.finish(jobs, scheduler, folder, show_progress=True)
+    except KeyboardInterrupt:
+        say("Stopped. Finished cells are kept, and the same command resumes.")
+        raise typer.Exit(130) from None
+    _print(finished, format)
+    say(f"Wrote {folder / 'report.md'}, with report.html and results.csv beside it.")
+    if finished._failed_cells:
+        say(f"{counted(finished._failed_cells, 'cell')} failed. The report gives each cause.")
+        raise typer.Exit(1)
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that run or compare wrote.")],
+    format: FormatOption = Format.table,
+) -> None:
+    """Render a finished run again, from its folder alone."""
+    from calbench.reporting.publish import publish
+    from calbench.reporting.run_report import full_report
+    from calbench.runs import open_run
+
+    finished = open_run(folder)
+    try:
+        publish(full_report(finished), folder)
+    except OSError as error:
+        say(f"Warning: the reports in {folder} were not rewritten: {error.strerror}.")
+    _print(finished, format)
+
+
+def _default_folder(job: "Job", asked: list[Any]) -> Path:
+    """The same command gives the same folder, and another command does not overwrite it."""
+    from calbench.engine.fingerprints import digest
+
+    suffix = f"-{digest(asked)[:6]}" * any(value is not None for value in asked)
+    return RUNS / (slug(job.plan.spec.name) + suffix)
+
+
+def _print(finished: "Run", format: Format) -> None:
+    from calbench.reporting import markdown, run_report, terminal
+    from calbench.runs import results_csv, strict_json
+
+    if format is Format.table:
+        terminal.show(run_report.summary(finished))
+    elif format is Format.markdown:
+        sys.stdout.write(markdown.to_markdown(run_report.full_report(finished)))
+    elif format is Format.csv:
+        sys.stdout.write(results_csv(finished))
+    else:
+        _print_json(strict_json({"results": finished.table.to_dict("records"), "run": finished._record}))
+
+
+def _print_json(content: object) -> None:
+    import json
+
+    print(json.dumps(content, indent=1))
+
+
+def _describe(job: "Job", format: Format) -> None:
+    from calbench.engine import cache
+
+    plan, pending = job.plan, job.progress.pending
+    fits = sum(not isinstance(task.classifier, str) and not cache.has_scores(task.key) for task in pending)
+    failed = sum(outcome.failed for outcome in job.progress.outcomes.values())
+    size = {
+        "cells": plan.cells,
+        "cells_cached": plan.cells - job.progress.cells_pending - failed,
+        "cells_to_run": job.progress.cells_pending,
+        "score_sets": len(plan.tasks),
+        "score_sets_to_train": fits,
+    }
+    for source in plan.sources.by_label.values():
+        if source.failure:
+            say(f"Warning: {source.label} cannot be loaded. {source.failure}")
+    if format is Format.json:
+        _print_json(size)
+        return
+    kinds = {"dataset": plan.sources.by_label, **plan.contestants.by_label}
+    print(", ".join(counted(len(found), kind) for kind, found in kinds.items()))
+    print(f"{counted(plan.cells, 'cell')}: {size['cells_cached']:,} cached, {size['cells_to_run']:,} to run")
+    print(f"{counted(len(plan.tasks), 'set')} of scores: {fits:,} to train")

@@ -1,0 +1,83 @@
+"""What a run was made from, and what it could not do."""
+
+from collections import defaultdict
+
+from calbench.benchmark.layout import AXES
+from calbench.reporting.document import Block, Bullets, Entry, Heading, Paragraph, Table
+from calbench.reporting.text import counted, listed, number
+from calbench.reporting.view import View
+
+DEFAULT_PAYOFFS = (
+    "Data with no payoffs of its own gains 1 for each positive row acted on, and pays its training base rate "
+    "for each row acted on, so acting on everyone about breaks even. Profits are not comparable across datasets."
+)
+
+
+def problems(view: View, most: int) -> list[Block]:
+    """Each distinct reason once, failures first."""
+    cells: dict[tuple[str, str], set[tuple[object, ...]]] = defaultdict(set)
+    for each in view.record["problems"]:
+        cells[each["status"], each["reason"]].add(tuple(each[key] for key in (*AXES, "repeat")))
+    lines = [
+        f"{status.capitalize()} in {counted(len(found), 'cell')} of "
+        f"{listed(sorted({str(cell[0]) for cell in found}), 3)}. {reason}"
+        for (status, reason), found in sorted(cells.items(), key=lambda item: item[0][0])
+    ]
+    lines += [
+        f"Warning in {counted(count, 'cell')}. {text}" for text, count in view.record["warnings"].items()
+    ]
+    if len(lines) > most:
+        lines[most:] = [f"And {len(lines) - most:,} more, which run.json lists."]
+    return [Heading("Missing results and warnings"), Bullets(lines)] if lines else []
+
+
+def payoff_note(view: View) -> list[Block]:
+    metrics = [each["choice"] for each in view.record["components"]["metric"].values()]
+    uses_defaults = any(choice.startswith("profit:") and "=null" in choice for choice in metrics)
+    datasets = [each for each in view.record["datasets"].values() if len(each.get("classes", ())) == 2]
+    return [Paragraph(DEFAULT_PAYOFFS)] * (
+        uses_defaults and not all(each["own_payoffs"] for each in datasets)
+    )
+
+
+def data_notes(view: View) -> list[Block]:
+    sources: dict[str, list[str]] = defaultdict(list)
+    for name, each in view.record["datasets"].items():
+        for note in each.get("notes", ()):
+            sources[note].append(name)
+    everywhere = len(view.record["datasets"])
+    notes = [
+        note if len(names) == everywhere else f"{listed(names, 3)}: {note}" for note, names in sources.items()
+    ]
+    return [Bullets(notes)] * bool(notes)
+
+
+def data(view: View) -> list[Block]:
+    rows: list[list[Entry | str]] = []
+    for name, each in view.record["datasets"].items():
+        if "classes" in each:
+            classes = each["classes"]
+            outcome = (
+                f"{classes[1]} ({each['base_rate']:.1%})" if len(classes) == 2 else f"{len(classes)} classes"
+            )
+            rows.append(
+                [name, outcome, *(Entry(number(each[k], 0), each[k]) for k in ("train_rows", "test_rows"))]
+            )
+    table = Table(["dataset", "positive class", "training rows", "test rows"], rows)
+    return [Heading("Data"), table, *data_notes(view)]
+
+
+def software(view: View) -> list[Block]:
+    record = view.record
+    versions = ", ".join(f"{name} {version}" for name, version in record["packages"].items() if version)
+    plugins = {each["plugin"] for found in record["components"].values() for each in found.values()} - {
+        "calbench"
+    }
+    return [
+        Heading("How this was made"),
+        Paragraph(
+            f"{counted(len(view.run._cells), 'cell')} with seed {record['seed']}, on {versions}."
+            + f" Plugins: {', '.join(sorted(plugins))}." * bool(plugins)
+            + " results.csv has every value, and run.json every component's full parameters."
+        ),
+    ]

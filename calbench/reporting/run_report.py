@@ -1,0 +1,157 @@
+"""Puts a run's summary and its full report together."""
+
+from collections import defaultdict
+
+from calbench.analysis.estimates import Observations
+from calbench.analysis.standings import Standing
+from calbench.benchmark.layout import Layout
+from calbench.reporting import provenance, rankings, sections
+from calbench.reporting.curves import curve_figures
+from calbench.reporting.document import Block, Document, Folded, Heading, Paragraph, Table
+from calbench.reporting.leaderboards import Experiment, experiments, leaderboards, winners
+from calbench.reporting.text import counted
+from calbench.reporting.view import View
+from calbench.runs import Run
+
+# Beyond these, results.csv serves better than a page.
+MOST_IN_SUMMARY = {"boards": 6, "winners": 24, "problems": 12, "calibrators": 40}
+MOST_IN_REPORT = {"boards": 200, "winners": 200, "problems": 200, "training boards": 48}
+
+WHY_ACCURACY = (
+    "Dempster's rule counts the class prior once for each classifier, so fused probabilities are overconfident "
+    "and accuracy is the fair measure. Each scenario is ranked by itself."
+)
+HOW_TO_READ = (
+    "Mean ± standard deviation over the repeats, on the test rows. Arrows point the better way, and the best "
+    "mean is marked. Each title gives the dataset, classifier, protocol and scenario."
+)
+
+
+def summary(run: Run) -> Document:
+    """What the terminal and a notebook show."""
+    view, layout = View(run), Layout.model_validate(run._record["layout"])
+    blocks = _own_layout(view, layout, brief=True)
+    if not blocks:
+        every = experiments(view)
+        alone = [each for each in every if not view.is_fused(each[3])]
+        shown = next((some for some in (every, alone) if len(some) <= MOST_IN_SUMMARY["boards"]), [])
+        blocks = _who_won(view, brief=True)
+        if shown:
+            tables = leaderboards(view, shown).values()
+            blocks += [
+                Heading("Leaderboards"),
+                Paragraph(HOW_TO_READ),
+                *tables,
+                *provenance.payoff_note(view),
+            ]
+        if len(shown) < len(every):
+            blocks.append(Paragraph(f"The full report has all {counted(len(every), 'leaderboard')}."))
+    return Document(layout.title, blocks + provenance.problems(view, MOST_IN_SUMMARY["problems"]))
+
+
+def full_report(run: Run) -> Document:
+    view, layout = View(run), Layout.model_validate(run._record["layout"])
+    found = _own_layout(view, layout, brief=False) or [*_who_won(view, brief=False), *_curves(view)]
+    blocks = [
+        *sections.paragraphs(layout.description),
+        *found,
+        *_all_leaderboards(view),
+        *provenance.problems(view, MOST_IN_REPORT["problems"]),
+        *provenance.data(view),
+        *provenance.software(view),
+    ]
+    return Document(layout.title, blocks)
+
+
+def _own_layout(view: View, layout: Layout, *, brief: bool) -> list[Block]:
+    if not (layout.claim or layout.section):
+        return []
+    observations = Observations(view.run)
+    blocks = sections.claims(layout, observations, brief=brief) + sections.sections(layout, observations)
+    if not any(isinstance(block, Table) for block in blocks) and not view.record["as_written"]:
+        return []
+    if brief:
+        # Prose and figures are for the page. A heading stays only with its table.
+        kept = [block for block in blocks if isinstance(block, Heading | Table)]
+        pairs = zip(kept, [*kept[1:], None], strict=True)
+        blocks = [block for block, after in pairs if isinstance(block, Table) or isinstance(after, Table)]
+    return blocks
+
+
+def _who_won(view: View, *, brief: bool) -> list[Block]:
+    blocks: list[Block] = []
+    for fused in (False, True):
+        metric = view.leading_metric(fused)
+        chosen = [each for each in experiments(view) if view.is_fused(each[3]) == fused]
+        if metric is None or not chosen:
+            continue
+        blocks.append(Heading(f"Which calibrator won{' with fused classifiers' * fused}, by {metric}"))
+        blocks += [Paragraph(WHY_ACCURACY)] * (fused and metric == "accuracy")
+        standings = _standings(view, metric, fused)
+        for standing in standings:
+            where = f"Scenario {standing.scenario}, protocol {standing.protocol}: "
+            blocks.append(
+                Paragraph(
+                    where * (fused or len(standings) > 1) + rankings.verdict(standing), strong=not fused
+                )
+            )
+            if not brief:
+                blocks += [rankings.table(standing), *rankings.tests(standing)]
+                blocks += rankings.figures(view, standing) if not fused else []
+            elif not fused and len(standing.calibrators) <= MOST_IN_SUMMARY["calibrators"]:
+                blocks.append(rankings.table(standing, brief=True))
+        blocks += _where(view, metric, chosen, brief)
+        if standings and not brief:
+            others = [each for m in view.ranked_metrics if m != metric for each in _standings(view, m, fused)]
+            tables = [b for each in others for b in (Paragraph(rankings.verdict(each)), rankings.table(each))]
+            blocks += [Folded("Rankings by the other metrics", tables)] * bool(tables)
+            blocks += [Paragraph(rankings.METHOD)] * (Paragraph(rankings.METHOD) not in blocks)
+    return blocks
+
+
+def _standings(view: View, metric: str, fused: bool) -> list[Standing]:
+    return [
+        s for s in view.standings(metric) if view.is_fused(s.scenario) == fused and len(s.experiments) > 1
+    ]
+
+
+def _where(view: View, metric: str, chosen: list[Experiment], brief: bool) -> list[Block]:
+    if len(chosen) > (MOST_IN_SUMMARY if brief else MOST_IN_REPORT)["winners"]:
+        return []
+    note = Paragraph("The best mean in each experiment, and the repeats in which it won:")
+    blocks: list[Block] = [note, winners(view, metric, chosen)]
+    return (
+        blocks
+        if len(chosen) <= MOST_IN_SUMMARY["winners"]
+        else [Folded("The winner of each experiment", blocks)]
+    )
+
+
+def _curves(view: View) -> list[Block]:
+    found = curve_figures(view)
+    if not found:
+        return []
+    text = "Each shows the baseline, and the other calibrator with the best mean in that experiment."
+    folded = [Folded(name, figures) for name, figures in found[1:]]
+    return [Heading("Curves"), Paragraph(text), *found[0][1], *folded]
+
+
+def _all_leaderboards(view: View) -> list[Block]:
+    every = experiments(view)
+    shown = every[: MOST_IN_REPORT["boards"]]
+    parts = ("test", "train") if len(every) <= MOST_IN_REPORT["training boards"] else ("test",)
+    groups: dict[str, list[Block]] = defaultdict(list)
+    for part in parts:
+        for (dataset, _, _, scenario), table in leaderboards(view, shown, part).items():
+            title = dataset + f", scenario {scenario}" * view.is_fused(scenario)
+            groups["Training rows, which are never ranked" if part == "train" else title].append(table)
+
+    blocks: list[Block] = [Heading("Leaderboards"), Paragraph(HOW_TO_READ), *provenance.payoff_note(view)]
+    few = sum(not view.is_fused(each[3]) for each in every) <= MOST_IN_SUMMARY["boards"]
+    for title, tables in groups.items():
+        blocks += tables if few and title in view.record["datasets"] else [Folded(title, tables)]
+    if len(shown) < len(every):
+        blocks.append(
+            Paragraph(f"These are the first {len(shown)} of {len(every):,}. results.csv has the rest.")
+        )
+    return blocks
