@@ -41,7 +41,7 @@ def equal_count_bins(rows: Floats, bins: int) -> Ints:
     """The bin of each pool of a tally: the one that its middle row falls in."""
     reached = np.cumsum(rows)
     # The nudge keeps a middle that lies on an edge from moving with the scale of the weights.
-    place = (reached - rows / 2) / reached[-1] * bins + 1e-9
+    place: Floats = (reached - rows / 2) / reached[-1] * bins + 1e-9
     return np.minimum(place, bins - 1).astype(np.intp)
 
 

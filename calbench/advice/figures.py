@@ -1,0 +1,64 @@
+"""The pictures of a comparison."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from calbench.advice.findings import BASELINE, Findings, ModelFindings, Points
+from calbench.reporting.document import Figure
+from calbench.reporting.plots import draw_curve, draw_reliability, label
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+
+def figures_of(model: ModelFindings, findings: Findings) -> Iterator[Figure]:
+    suffix = f"-{findings.models.index(model) + 1}" * (len(findings.models) > 1)
+    subject = " of the likeliest class" * (len(findings.classes) > 2)
+    yield Figure(
+        f"reliability{suffix}",
+        f"Reliability{subject} before and after, on held-out rows. Calibrated scores lie on the diagonal. "
+        "The bands are 95% intervals that take the rows as independent.",
+        partial(_reliability, model),
+    )
+    if classes := [name for name in model.curves[BASELINE] if name.startswith("class ")]:
+        yield Figure(f"classes{suffix}", "Reliability of each class.", partial(_by_class, model, classes))
+    if "profit" in model.curves[BASELINE]:
+        caption = "Total profit on the held-out rows, acting on the best expected returns first."
+        yield Figure(f"profit{suffix}", caption, partial(_profit, model))
+
+
+def _before_and_after(model: ModelFindings, curve: str) -> dict[str, Points]:
+    def title(calibrator: str) -> str:
+        remark = "" if calibrator == model.recommended else " (not advised)"
+        return "before" if calibrator == BASELINE else f"after {calibrator}{remark}"
+
+    return {title(calibrator): curves[curve] for calibrator, curves in model.curves.items()}
+
+
+def _reliability(model: ModelFindings, canvas: "Canvas") -> None:
+    canvas.set_size_inches(4.6, 4.4)
+    axes = canvas.subplots()
+    draw_reliability(axes, _before_and_after(model, "reliability"))
+    axes.legend()
+
+
+def _by_class(model: ModelFindings, classes: list[str], canvas: "Canvas") -> None:
+    columns = len(classes) if len(classes) <= 4 else min(5, math.ceil(math.sqrt(len(classes))))
+    rows = math.ceil(len(classes) / columns)
+    canvas.set_size_inches(2.3 * columns, 2.3 * rows + 0.3)
+    for place, name in enumerate(classes, 1):
+        axes = canvas.add_subplot(rows, columns, place)
+        draw_reliability(axes, _before_and_after(model, name))
+        axes.set_title(label(name.removeprefix("class "), 28))
+    canvas.legend(*canvas.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+
+
+def _profit(model: ModelFindings, canvas: "Canvas") -> None:
+    canvas.set_size_inches(6, 3.4)
+    axes = canvas.subplots()
+    for (name, curve), style in zip(_before_and_after(model, "profit").items(), ("-", "--"), strict=False):
+        draw_curve(axes, curve, name, linestyle=style)
+    axes.set(xlabel="share of rows acted on", ylabel="profit")
+    axes.legend()

@@ -1,0 +1,106 @@
+"""What a comparison found. This is `comparison.json`, and all that its reports are rendered from."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from annotated_types import MinLen
+
+from calbench.contracts import ScoreKind
+from calbench.errors import CalbenchError, cause_of
+
+FILE_NAME = "comparison.json"
+FORMAT_VERSION = 1
+BASELINE = "none"
+
+Points = dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One calibrator on one model's scores, judged on rows that it was not fitted on."""
+
+    calibrator: str
+    metrics: dict[str, float]
+    gain: Estimate
+    """By how much it lowers the deciding metric, against `none`."""
+    profit: float | None
+    """The mean over all rows, acted on or not."""
+    profit_gain: Estimate | None
+
+
+@dataclass(frozen=True)
+class Omission:
+    calibrator: str
+    status: Literal["failed", "skipped"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class ModelFindings:
+    name: str
+    kind: ScoreKind
+    recommended: str
+    behind: Estimate
+    """How much higher its deciding metric is than the best model's, each treated as recommended."""
+    leaderboard: list[Standing]
+    """Best first."""
+    omitted: list[Omission]
+    curves: dict[str, dict[str, Points]]
+    """By calibrator, then "reliability", "profit" or "class NAME"."""
+
+    def __post_init__(self) -> None:
+        if not {BASELINE, self.recommended} <= {standing.calibrator for standing in self.leaderboard}:
+            raise ValueError("the leaderboard lacks the baseline or the recommended calibrator")
+
+    def standing(self, calibrator: str) -> Standing:
+        return next(standing for standing in self.leaderboard if standing.calibrator == calibrator)
+
+
+@dataclass(frozen=True)
+class Findings:
+    recommended: str
+    verdict: str
+    threshold: float | None
+    """The probability above which to act, where every row has the same payoffs."""
+    metric: str
+    rows: int
+    classes: list[str]
+    validation: str
+    seed: int
+    notes: list[str]
+    models: Annotated[list[ModelFindings], MinLen(1)]
+    """Best first. The recommendation is for the first."""
+    calbench_version: str
+
+    def to_json(self, *, curves: bool = True) -> str:
+        content: dict[str, Any] = {"format_version": FORMAT_VERSION, **asdict(self)}
+        if not curves:
+            for model in content["models"]:
+                del model["curves"]
+        return json.dumps(content, indent=1, allow_nan=False) + "\n"
+
+
+def read_findings(folder: Path) -> Findings:
+    from pydantic import TypeAdapter
+
+    path = folder / FILE_NAME
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+        if content["format_version"] <= FORMAT_VERSION:
+            return TypeAdapter(Findings).validate_python(content)
+    except OSError as error:
+        raise CalbenchError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, LookupError, TypeError) as error:
+        raise CalbenchError(
+            f"{path} is damaged ({cause_of(error)[:200]}). Run the comparison again."
+        ) from None
+    raise CalbenchError(f"{path} was written by a newer calbench. Upgrade calbench to read it.")

@@ -1,0 +1,153 @@
+"""Which rows each calibrator is fitted on and judged on.
+
+Folds are not stratified. Stratifying would hand every fit the base rate of the rows that judge it, which
+flatters any calibrator that has an intercept.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from calbench.advice.evidence import LEAST_ROWS, Evidence
+from calbench.contracts import Bools, Floats, Ints
+from calbench.engine.splits import generator, random_parts
+from calbench.errors import CalbenchError
+
+FOLDS = 5
+REPEATS = 5
+# More scores than this, over all repeats, cost time and no longer steady the result.
+SCORE_BUDGET = 250_000
+# Neighbours in time are not independent, so the variance is taken between this many runs of them.
+TIME_BATCHES = 30
+
+
+@dataclass(frozen=True)
+class Fold:
+    train: Ints
+    train_weights: Floats | None
+    test: Ints
+    test_weights: Floats | None
+
+
+@dataclass(frozen=True)
+class Round:
+    """One pass over the data. Its judged rows are those of its folds, end to end."""
+
+    folds: list[Fold]
+    clusters: Ints | None
+    """For each judged row. Rows in one cluster are not independent evidence."""
+
+    @cached_property
+    def rows(self) -> Ints:
+        return np.concatenate([fold.test for fold in self.folds])
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        parts = [fold.test_weights for fold in self.folds if fold.test_weights is not None]
+        return np.concatenate(parts) if parts else None
+
+
+@dataclass(frozen=True)
+class Plan:
+    rounds: Iterator[Round]
+    inflation: float
+    """The variance of the mean gain, over what it would be if the judged rows were all that varied."""
+    description: str
+
+
+def plan_for(evidence: Evidence, repeats: int | None, seed: int) -> Plan:
+    if repeats is not None and repeats < 1:
+        raise CalbenchError(f"The repeats must be at least 1, not {repeats}.")
+    if evidence.data.test is not None:
+        return _held_out(evidence, evidence.data.test, seed)
+    if evidence.time is not None:
+        return _forwards(evidence, evidence.time, seed)
+    return _cross_validated(evidence, repeats, seed)
+
+
+def _cross_validated(evidence: Evidence, repeats: int | None, seed: int) -> Plan:
+    groups, live = evidence.data.groups, evidence.live
+    folds = FOLDS if groups is None else min(FOLDS, len(np.unique(groups[live])))
+    if folds < 2:
+        raise CalbenchError("Every row is in one group, so none can be held out. Leave the groups out.")
+    size = max(scores.size for scores in evidence.data.scores.values())
+    passes = repeats or min(REPEATS, max(1, SCORE_BUDGET // size))
+    description = f"{folds}-fold cross-validation" + " of whole groups" * (groups is not None)
+    description += f", repeated {passes} times" if passes > 1 else ", run once"
+    if repeats is None and passes < REPEATS:
+        description += f" (not {REPEATS} times, since there are so many scores)"
+    rounds = (_dealt(evidence, folds, generator("compare", seed, repeat)) for repeat in range(passes))
+    # Nadeau and Bengio's (1/J + test/train) x the variance of one fold's mean, with J = folds x passes.
+    return Plan(rounds, 1 / passes + folds / (folds - 1), description)
+
+
+def _dealt(evidence: Evidence, folds: int, rng: np.random.Generator) -> Round:
+    groups, live = evidence.data.groups, evidence.live
+    weights = evidence.weights_of(live)
+    if weights is not None and evidence.counted and groups is None:
+        # A row that stands for many is many rows, and they do not all fall in one fold.
+        shares = rng.multinomial(weights.astype(np.int64), np.full(folds, 1 / folds)).T.astype(np.float64)
+        sides = [(weights - share, share) for share in shares if 0 < share.sum() < weights.sum()]
+        return Round([Fold(live[a > 0], a[a > 0], live[b > 0], b[b > 0]) for a, b in sides], None)
+    part = random_parts(len(live), [1] * folds, rng, None if groups is None else groups[live])
+    return _round(evidence, [(live[part != fold], live[part == fold]) for fold in range(folds)])
+
+
+def _held_out(evidence: Evidence, is_test: Bools, seed: int) -> Plan:
+    train, test = evidence.fitting, evidence.live[is_test[evidence.live]]
+    if (time := evidence.time) is not None and len(test):
+        if time[test].min() < time[train].max():
+            raise CalbenchError(
+                "Some test rows are earlier than rows to fit on. Give later ones, or leave the time out."
+            )
+        test = _in_time_order(test, time, seed)
+    description = f"a fit on {len(train):,} rows, judged on {len(test):,} separate test rows"
+    return Plan(iter([_round(evidence, [(train, test)])]), 1.0, description)
+
+
+def _forwards(evidence: Evidence, time: Ints, seed: int) -> Plan:
+    order = _in_time_order(evidence.live, time, seed)
+    changes = np.flatnonzero(np.diff(time[order])) + 1
+    if not len(changes):
+        raise CalbenchError("Every row has the same time, so there is no past to fit on. Leave the time out.")
+    even = np.linspace(0, len(order), FOLDS + 2)[1:-1]
+    starts = sorted({int(changes[np.abs(changes - place).argmin()]) for place in even})
+    sides = [
+        (order[:start], order[start:end]) for start, end in zip(starts, [*starts[1:], None], strict=True)
+    ]
+    if (groups := evidence.data.groups) is not None:
+        sides = [(past, now[~np.isin(groups[now], groups[past])]) for past, now in sides]
+    judged = _round(evidence, [(past, now) for past, now in sides if len(now)])
+    periods = f"{len(judged.folds)} periods, each" if len(judged.folds) > 1 else "the last period,"
+    description = f"{periods} judged after a fit on all earlier rows; {len(judged.rows):,} rows were judged"
+    description += ", those of groups not seen before" * (groups is not None)
+    return Plan(iter([judged]), FOLDS / (FOLDS - 1), description)
+
+
+def _in_time_order(rows: Ints, time: Ints, seed: int) -> Ints:
+    """Equal times are shuffled, since a file may have them sorted by outcome."""
+    shuffled = generator("compare", seed).permutation(rows)
+    return shuffled[np.argsort(time[shuffled], kind="stable")]
+
+
+def _round(evidence: Evidence, sides: list[tuple[Ints, Ints]]) -> Round:
+    folds = [
+        Fold(train, evidence.weights_of(train), test, evidence.weights_of(test)) for train, test in sides
+    ]
+    rows = np.concatenate([np.empty(0, dtype=np.intp), *(fold.test for fold in folds)])
+    groups = evidence.data.groups
+    if (size := evidence.size_of(rows)) < LEAST_ROWS:
+        way_out = ", or leave the groups out" * (groups is not None and evidence.time is not None)
+        raise CalbenchError(
+            f"Only {size:.0f} rows are left to judge on, and {LEAST_ROWS} are needed. Give more{way_out}."
+        )
+    clusters = None
+    if groups is not None:
+        clusters = groups[rows]
+    elif evidence.time is not None:
+        clusters = np.arange(len(rows)) * TIME_BATCHES // len(rows)
+    if clusters is not None and clusters.min() == clusters.max():
+        raise CalbenchError("The rows to judge on form one group, which gives no interval. Give more groups.")
+    return Round(folds, clusters)

@@ -1,0 +1,51 @@
+"""What the user should know about their rows before trusting the verdict."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calbench.advice.evidence import Evidence
+from calbench.contracts import Floats
+from calbench.dataset import gain_reveals_outcome
+from calbench.metrics.ordering import Auc
+
+FEW_OUTCOMES = 10
+FEW_GROUPS = 10
+
+
+def notes_on(evidence: Evidence) -> Iterator[str]:
+    data, live = evidence.data, evidence.live
+    y, weights, sizes = data.labels[live], evidence.weights_of(live), _class_sizes(evidence)
+    if len(live) < len(data):
+        yield f"Rows with a weight of zero play no part: {len(data) - len(live):,}."
+    if weights is not None and evidence.counted:
+        yield f"The weights are taken as counts, of {weights.sum():,.0f} rows in all."
+    elif weights is not None:
+        yield f"The weights are not counts: they hold the evidence of {weights.sum():,.0f} equal rows."
+    if sizes.min() < FEW_OUTCOMES:
+        rarest = data.classes[sizes.argmin()]
+        yield f"The class {rarest!r} has only {sizes.min():.0f} of the rows, so the intervals are rough."
+    if data.groups is not None and (groups := len(np.unique(data.groups[live]))) < FEW_GROUPS:
+        yield f"There are only {groups} groups, so the intervals are wide and rough."
+    if data.gain is not None and gain_reveals_outcome(data.gain[live], y):
+        yield "Only positive rows have a gain, so decisions use the mean gain, as they would have to in use."
+
+
+def backwards(evidence: Evidence) -> Iterator[str]:
+    """A sentence for each model whose AUC is two standard errors below chance."""
+    data, live, sizes = evidence.data, evidence.live, _class_sizes(evidence)
+    if len(sizes) > 2:
+        return
+    error = np.sqrt((sizes.sum() + 1) / (12 * sizes.prod()))
+    for name, scores in data.scores.items():
+        if (auc := Auc()(data.labels[live], scores[live], evidence.weights_of(live))) < 0.5 - 2 * error:
+            yield (
+                f"The scores {name!r} rank backwards (AUC {auc:.2f}): a higher score goes with "
+                f"{data.classes[0]!r}, not {data.classes[1]!r}. Check which class they are for."
+            )
+
+
+def _class_sizes(evidence: Evidence) -> Floats:
+    weights = evidence.weights_of(evidence.live) if evidence.counted else None
+    sizes = np.bincount(evidence.data.labels[evidence.live], weights, len(evidence.data.classes))
+    return sizes.astype(np.float64)

@@ -1,0 +1,134 @@
+"""The findings as a document, a table and a folder."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from calbench import folders
+from calbench.advice.figures import figures_of
+from calbench.advice.findings import BASELINE, FILE_NAME, Estimate, Findings, ModelFindings
+from calbench.advice.verdict import METRIC_NAMES, PROFIT_ROWS, money, money_range, on_profit
+from calbench.errors import CalbenchError
+from calbench.files import write_text
+from calbench.reporting.document import Block, Bullets, Document, Entry, Heading, Paragraph, Table
+from calbench.reporting.text import csv_text, digits_for, number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def document_of(findings: Findings) -> Document:
+    best, several = findings.models[0], len(findings.models) > 1
+    blocks: list[Block] = [Paragraph(findings.verdict, strong=True)]
+    if advice := on_profit(best, findings.threshold):
+        blocks.append(Paragraph(advice))
+    if several:
+        blocks += [Heading("Models"), _models(findings)]
+    for model in findings.models:
+        blocks.append(Heading(f"Calibrators for {model.name}" if several else "Calibrators"))
+        blocks += [*_leaderboards(model, findings.metric), *figures_of(model, findings)]
+    method = f"Judged by {findings.validation}. The intervals allow for picking the best of several."
+    blocks += [Heading("Notes"), Bullets([method, *findings.notes])]
+    return Document("Should these scores be calibrated?", blocks)
+
+
+def _leaderboards(model: ModelFindings, metric: str) -> Iterator[Block]:
+    standings = model.leaderboard
+    shown = [metric, "brier" if metric == "log-loss" else "log-loss", "ece"]
+    digits = {name: digits_for(max(standing.metrics[name] for standing in standings)) for name in shown}
+    least = {name: min(standing.metrics[name] for standing in standings) for name in shown}
+    rows: list[list[Entry | str]] = []
+    for standing in standings:
+        first, *others = (
+            Entry(number(value := standing.metrics[name], digits[name]), value, value == least[name])
+            for name in shown
+        )
+        gain = ["", ""] if standing.calibrator == BASELINE else _estimate(standing.gain, digits[metric])
+        name = standing.calibrator + " ✓" * (standing.calibrator == model.recommended)
+        rows.append([name, first, *gain, *others])
+    yield Table(
+        ["calibrator", f"{metric} ↓", "gain ↑", "95% interval", *(f"{name} ↓" for name in shown[1:])],
+        rows,
+        f"On held-out rows. The gain is the fall in {METRIC_NAMES[metric]}; ✓ is recommended.",
+    )
+    if model.omitted:
+        yield Bullets([f"{one.calibrator} {one.status}: {one.reason}" for one in model.omitted])
+    if profits := list(_profit_rows(model)):
+        caption = f"Profit per {PROFIT_ROWS:,} held-out rows, and its gain against none."
+        yield Table(["calibrator", "profit ↑", "gain ↑", "95% interval"], profits, caption)
+
+
+def _profit_rows(model: ModelFindings) -> Iterator[list[Entry | str]]:
+    most = max(standing.profit or 0 for standing in model.leaderboard)
+    for standing in model.leaderboard:
+        if (profit := standing.profit) is not None and (gain := standing.profit_gain) is not None:
+            change = [Entry(money(gain.value, "+"), gain.value), Entry(money_range(gain), gain.lower)]
+            against = ["", ""] if standing.calibrator == BASELINE else change
+            yield [standing.calibrator, Entry(money(profit), profit, profit == most), *against]
+
+
+def _models(findings: Findings) -> Table:
+    values = [model.standing(model.recommended).metrics[findings.metric] for model in findings.models]
+    digits = digits_for(max(values))
+    rows: list[list[Entry | str]] = []
+    for place, (model, value) in enumerate(zip(findings.models, values, strict=True)):
+        behind = _estimate(model.behind, digits) if place else ["", ""]
+        rows.append([model.name, model.recommended, Entry(number(value, digits), value, not place), *behind])
+    columns = ["scores", "recommended", f"{findings.metric} ↓", "behind", "95% interval"]
+    return Table(columns, rows, "Each model as recommended, and how far it is behind the best.")
+
+
+def _estimate(estimate: Estimate, digits: int) -> list[Entry | str]:
+    value, lower, upper = (
+        number(x, digits, signed=True) for x in (estimate.value, estimate.lower, estimate.upper)
+    )
+    return [Entry(value, estimate.value), Entry(f"{lower} to {upper}", estimate.lower)]
+
+
+def table_of(findings: Findings) -> "pd.DataFrame":
+    import pandas as pd
+
+    rows: list[dict[str, Any]] = []
+    for model in findings.models:
+        for standing in model.leaderboard:
+            chosen = standing.calibrator == model.recommended
+            row = {"scores": model.name, "calibrator": standing.calibrator, "recommended": chosen}
+            row |= standing.metrics | _columns("gain", standing.gain)
+            if standing.profit_gain is not None:
+                row |= {"profit": standing.profit, **_columns("profit_gain", standing.profit_gain)}
+            rows.append(row | {"reason": ""})
+        rows += [
+            {"scores": model.name, "calibrator": one.calibrator, "recommended": False, "reason": one.reason}
+            for one in model.omitted
+        ]
+    return pd.DataFrame(rows)
+
+
+def _columns(name: str, estimate: Estimate) -> dict[str, float]:
+    return {name: estimate.value, f"{name}_lower": estimate.lower, f"{name}_upper": estimate.upper}
+
+
+def to_csv(findings: Findings) -> str:
+    table = table_of(findings)
+    for column in ("scores", "calibrator", "reason"):
+        table[column] = table[column].map(csv_text)
+    return str(table.to_csv(index=False, lineterminator="\n"))
+
+
+def check_folder(folder: Path) -> None:
+    folders.check(folder)
+    if (folder / "run.json").exists():
+        raise CalbenchError(f"{folder} holds a benchmark run. Give --out a new or empty folder.")
+
+
+def write_folder(findings: Findings, folder: Path) -> None:
+    folders.claim(folder)
+    write_text(folder / FILE_NAME, findings.to_json())
+    write_text(folder / "leaderboard.csv", to_csv(findings))
+    write_reports(findings, folder)
+
+
+def write_reports(findings: Findings, folder: Path) -> None:
+    from calbench.reporting.publish import publish
+
+    publish(document_of(findings), folder)

@@ -1,0 +1,48 @@
+"""Which calibrators compete, and which of two is the simpler."""
+
+from collections.abc import Sequence
+
+from calbench.advice.findings import BASELINE
+from calbench.errors import CalbenchError
+from calbench.host.component import Component
+from calbench.host.registry import Registry
+
+TWO_CLASSES = ("temperature", "platt", "beta", "isotonic", "auto")
+SEVERAL_CLASSES = ("temperature", "vector-scaling", "auto")
+
+# By the number of values that they fit. Any other counts as less simple, in the order given.
+SIMPLEST_FIRST = (
+    BASELINE,
+    "constant",
+    "base-rate",
+    "temperature",
+    "platt",
+    "inverse-pignistic",
+    "evidential-likelihood",
+    "ensemble-temperature",
+    "beta",
+    "quadratic",
+    "vector-scaling",
+    "matrix-scaling",
+    "dirichlet",
+    "spline",
+    "auto",
+)
+
+
+def shortlist(registry: Registry, choices: Sequence[str] | None, classes: int) -> list[Component]:
+    """The contestants, simplest first. The first is always `none`."""
+    if choices is None:
+        choices = TWO_CLASSES if classes == 2 else SEVERAL_CLASSES
+        choices = [c for c in choices if c in registry.offers("calibrator")]  # TEMPORARY
+    distinct: dict[str, Component] = {}
+    for choice in [BASELINE, *([choices] if isinstance(choices, str) else choices)]:
+        component = registry.resolve("calibrator", choice)
+        distinct.setdefault(component.identity, component)
+    labels = [component.label for component in distinct.values()]
+    if len(labels) == 1:
+        raise CalbenchError("Name at least one calibrator to compare with none.")
+    if twice := next((label for label in labels if labels.count(label) > 1), None):
+        raise CalbenchError(f"Two calibrators are labelled {twice!r}. Give each its own label=.")
+    rank = {name: place for place, name in enumerate(SIMPLEST_FIRST)}
+    return sorted(distinct.values(), key=lambda component: rank.get(component.name, len(rank)))
