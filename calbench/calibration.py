@@ -16,6 +16,7 @@ from calbench.inputs import as_numbers, as_scores, as_weights, check_lengths, in
 from calbench.labels import binary_labels, column_labels, label_text
 
 ROUNDING = 1e-9
+ROW_SUM = 1e-6
 ONE_CLASS = "The calibration rows hold one class only, so they say little about the other outcome."
 
 
@@ -103,7 +104,7 @@ class Calibration:
         inputs = self._prepare(scores)
         p = self._answer(self._method.predict, inputs, inputs.shape)
         if p.ndim == 2:
-            off = np.abs(p.sum(axis=1) - 1) > 1e-6
+            off = np.abs(p.sum(axis=1) - 1) > ROW_SUM
             refuse_rows(off, p, f"{self._component.label} returned probabilities that do not sum to 1")
         return p
 
@@ -204,5 +205,9 @@ def _converted(scores: Floats, kind: ScoreKind, method: Any, log_odds: LogOdds |
         return log_odds(scores)
     if kind == "margin":
         return to_probabilities(scores) if wanted == "probability" else scores
-    # Rows that a file rounded sum to 1 only roughly.
-    return scores if scores.ndim == 1 else scores / scores.sum(axis=1, keepdims=True)
+    if scores.ndim == 1:
+        return scores
+    # Rows that a file rounded sum to 1 only roughly. Dividing the others too would split tied votes.
+    total = scores.sum(axis=1, keepdims=True)
+    rescaled: Floats = scores / np.where(np.abs(total - 1) > ROW_SUM / 2, total.round(12), 1)
+    return rescaled

@@ -88,7 +88,7 @@ def as_weights(values: Any, *, counts: bool = True) -> Floats | None:
     # Their sum is at most half of their effective sample size.
     if counts and weights.size and weights @ weights <= 0.5 * weights.sum():
         warn(
-            f"The weights average {weights.mean():.2g}. They are taken as counts of rows, so this is very little "
-            "evidence and pulls estimates towards 0.5. Rescale them to average about 1."
+            f"The weights average {weights.mean():.2g}. They are taken as counts of rows, so this is "
+            "very little evidence and pulls estimates towards 0.5. Rescale them to average about 1."
         )
     return weights

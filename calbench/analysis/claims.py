@@ -1,6 +1,7 @@
 """Gives each claim of a benchmark its verdict from the run's numbers."""
 
 import math
+from collections.abc import Sized
 from dataclasses import dataclass
 from itertools import product
 
@@ -38,7 +39,7 @@ def comparisons(claim: Claim, observations: Observations) -> list[Comparison]:
         difference = left - right
         if math.isnan(difference.mean):
             return []
-        varying = [(each, claim.each), (one, claim.left), (other, rights)]
+        varying: list[tuple[object, Sized]] = [(each, claim.each), (one, claim.left), (other, rights)]
         names = [
             name
             for s, among in varying

@@ -41,7 +41,7 @@ class Estimate:
             return Estimate(self.values[:shared] - other.values[:shared], blocks)
 
     def interval(self) -> tuple[float, float]:
-        """95% limits. Repeats cover the choice of split on this data, and blocks the draw of the test rows."""
+        """95% limits. Repeats cover the choice of split on this data, and blocks the draw of test rows."""
         from scipy.special import stdtrit
 
         sources = [each for each in (self.values, self.blocks) if each is not None and len(each) > 1]

@@ -39,7 +39,7 @@ def ranks(losses: Floats) -> Floats:
         np.searchsorted(ordered, row, "left") + np.searchsorted(ordered, row, "right") + 1
         for row, ordered in zip(rows, np.sort(rows, axis=1), strict=True)
     ]
-    return np.array(places).reshape(losses.shape) / 2
+    return np.array(places, dtype=np.float64).reshape(losses.shape) / 2.0
 
 
 def wins(losses: Floats) -> Floats:

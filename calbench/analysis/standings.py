@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Standing:
-    """Experiments that share a protocol, a scenario and their calibrators. The best calibrator comes first."""
+    """Experiments that share a protocol, a scenario and their calibrators, of which the best comes first."""
 
     metric: str
     protocol: str
@@ -52,7 +52,7 @@ class Standing:
 
     def frame(self) -> pd.DataFrame:
         wins, methods = ranking.wins(self.losses), len(self.calibrators)
-        rate, limits = wins.mean(axis=0), ranking.bootstrap(wins, self.dataset, partial(np.mean, axis=0))
+        rate, limits = wins.mean(axis=0), ranking.bootstrap(wins, self.dataset, _mean)
         gain, p, direction = np.full((3, methods), np.nan), np.full(methods, np.nan), np.zeros(methods)
         if self.baseline in self.calibrators:
             control = self.calibrators.index(self.baseline)
@@ -88,6 +88,11 @@ class Standing:
                 "datasets": self.datasets,
             }
         )
+
+
+def _mean(values: Floats) -> Floats:
+    mean: Floats = values.mean(axis=0)
+    return mean
 
 
 def _median(values: Floats) -> Floats:

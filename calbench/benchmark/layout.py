@@ -54,8 +54,8 @@ class Column(Selector, Format):
     show: Literal["mean", "spread", "interval"] = "mean"
     against: Selector | None = None
     """Shows the paired difference from these results instead, with its interval."""
-    published: list[float | str] = []
-    """One for each row."""
+    published: list[float | str] | str = []
+    """One for each row, or the name of such a list in the benchmark's `published` table."""
     percentile: bool = False
     """Adds where the published figure falls among the repeats."""
 
@@ -102,10 +102,7 @@ class Section(Strict):
     _cross = field_validator("rows", mode="before")(_crossed)
 
     @model_validator(mode="after")
-    def _is_rectangular(self) -> Self:
-        for column in self.columns:
-            if column.published and len(column.published) != len(self.rows):
-                raise ValueError(f"the column {column.label!r} needs a published figure for each row")
+    def _has_its_labels(self) -> Self:
         if any(len(row.labels) != max(1, len(self.header)) for row in self.rows):
             raise ValueError("each row needs as many labels as header has titles")
         return self
@@ -142,6 +139,22 @@ class Layout(Strict):
     baseline: str | None = None
     claim: list[Claim] = []
     section: list[Section] = []
+    published: dict[str, list[float | str]] = {}
+
+    def figures_of(self, column: Column) -> list[float | str]:
+        return (
+            self.published.get(column.published, [])
+            if isinstance(column.published, str)
+            else column.published
+        )
+
+    @model_validator(mode="after")
+    def _is_rectangular(self) -> Self:
+        for section in self.section:
+            for column in section.columns:
+                if column.published and len(self.figures_of(column)) != len(section.rows):
+                    raise ValueError(f"{section.title}: {column.label} needs a published figure for each row")
+        return self
 
     def selectors(self) -> list[dict[str, str]]:
         """Every selection that the report will make."""

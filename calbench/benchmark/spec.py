@@ -147,7 +147,7 @@ def _explain(error: ValidationError) -> str:
         inside = [step for step in steps[:-1] if not step.startswith("#")]
         keys = tables.get(inside[-1], Column).model_fields if inside else [*_File.model_fields, "extends"]
         return f"unknown key: {place}. {suggest(steps[-1], keys)}"
-    return f"{place}: {problem['msg'].removeprefix('Value error, ')}."
+    return f"{place}: {problem['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
 
 
 def _grid(file: _File, table: _GridTable) -> Grid:

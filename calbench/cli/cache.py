@@ -19,9 +19,8 @@ def info() -> None:
         sizes = [
             path.stat().st_size for path in folder.rglob("*") if path.is_file() and path.name != CACHE_MARKER
         ]
-        print(
-            f"  {folder.name.removeprefix('calbench-')}: {counted(len(sizes), 'file')}, {sum(sizes) / 1e6:,.1f} MB"
-        )
+        name = folder.name.removeprefix("calbench-")
+        print(f"  {name}: {counted(len(sizes), 'file')}, {sum(sizes) / 1e6:,.1f} MB")
     if not own_folders():
         print("  empty")
 

@@ -182,7 +182,7 @@ def _describe(job: "Job", format: Format) -> None:
     if format is Format.json:
         _print_json(size)
         return
-    kinds = {"dataset": plan.sources.by_label, **plan.contestants.by_label}
+    kinds: dict[Any, Any] = {"dataset": plan.sources.by_label, **plan.contestants.by_label}
     print(", ".join(counted(len(found), kind) for kind, found in kinds.items()))
     print(f"{counted(plan.cells, 'cell')}: {size['cells_cached']:,} cached, {size['cells_to_run']:,} to run")
     print(f"{counted(len(plan.tasks), 'set')} of scores: {fits:,} to train")

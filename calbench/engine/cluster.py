@@ -88,7 +88,7 @@ def run_on_cluster(
 
     check_workers(client, versions)
     run, setup, waiting = secrets.token_hex(8), replace(setup, remote=True), iter(tasks)
-    environment = (fingerprints.all_code(), fingerprints.library_versions())
+    environment = (fingerprints.cell_code(), fingerprints.library_versions())
     with warnings.catch_warnings():
         # Submitted, not scattered: the scheduler keeps a copy, so the data outlives any worker.
         warnings.filterwarnings("ignore", "Sending large graph")
@@ -130,7 +130,7 @@ def run_on_cluster(
 
 def _evaluate(run: str, job: bytes, data: bytes) -> list[Outcome]:
     task, setup, environment = pickle.loads(job)
-    if run not in _idle and environment != (fingerprints.all_code(), fingerprints.library_versions()):
+    if run not in _idle and environment != (fingerprints.cell_code(), fingerprints.library_versions()):
         # Catches workers that joined after the check, and edited code under one version number.
         raise CalbenchError(
             "A worker has another build of calbench or its libraries. Install the same there."

@@ -3,7 +3,6 @@
 import hashlib
 import sys
 from collections.abc import Iterable
-from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -46,9 +45,12 @@ def scoring_code() -> str:
     )
 
 
-@cache
-def all_code() -> str:
-    return _of_files(PACKAGE.rglob("*.py"))
+def cell_code() -> str:
+    """All of calbench that a worker runs. Reports and readers are left out."""
+    folders = ("calibrators", "classifiers", "engine", "host", "metrics")
+    return _of_files(
+        [*PACKAGE.glob("*.py"), *(f for name in folders for f in (PACKAGE / name).rglob("*.py"))]
+    )
 
 
 def plugin_code(origin: Origin) -> str:

@@ -158,7 +158,7 @@ def _cross(
 
 
 def _tasks(plan: Plan, wanted: Mapping[Place, _Wanted]) -> Iterator[tuple[Place, Task]]:
-    scoring_code, all_code, seed = fingerprints.scoring_code(), fingerprints.all_code(), plan.spec.seed
+    scoring_code, cell_code, seed = fingerprints.scoring_code(), fingerprints.cell_code(), plan.spec.seed
     order = {label: index for index, label in enumerate(plan.sources.by_label)}
     curves_left = MOST_CELLS_WITH_CURVES
     for place in sorted(wanted, key=lambda place: order[place.dataset]):
@@ -170,7 +170,7 @@ def _tasks(plan: Plan, wanted: Mapping[Place, _Wanted]) -> Iterator[tuple[Place,
         )
         with_curves = place.repeat == 0 and curves_left > 0
         curves_left -= with_curves * len(entry.metrics)
-        shared = (key, source.key, all_code, entry.blocks, with_curves)
+        shared = (key, source.key, cell_code, entry.blocks, with_curves)
         cells = tuple(
             Cell(
                 # Labels count here, since the reasons kept with an outcome quote them.

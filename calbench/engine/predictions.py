@@ -37,9 +37,7 @@ def calibrate(
     probe, is_fused = calibrator.build(random_state=0, score_kind=fold.kind), len(fold.members) > 1
     fuses_beliefs = is_fused and getattr(probe, "belief", False)
     if is_fused and not getattr(probe, "fusable", True):
-        raise Unavailable(
-            f"{calibrator.label} ignores the scores, so fusing it would only multiply the prior."
-        )
+        raise Unavailable("What ignores the scores is not fused, since that would only multiply the prior.")
     if fuses_beliefs and len(data.classes) > 2:
         raise Unavailable(f"{calibrator.label}: belief functions are fused for two classes only.")
 

@@ -82,7 +82,10 @@ class Sources:
             for key, value in self.columns.items()
             if key in taken and component.parameters[key] == taken[key].default
         }
-        return replace(component, parameters={**component.parameters, **open_ones}), sampling
+        if open_ones:
+            given = {key: value for key, value in component.parameters.items() if value is not None}
+            component = self.registry.make("dataset", component.name, given | open_ones, component.label)
+        return component, sampling
 
     def enter(self, choices: Iterable[str | Component]) -> list[Source]:
         sources = [source for choice in choices for source in self._enter(*self.resolve(choice))]

@@ -76,7 +76,8 @@ def _table(table: Table) -> str:
     )
     body = "\n".join("<tr>" + "".join(_cell(as_entry(cell)) for cell in row) + "</tr>" for row in table.rows)
     caption = f"<p class=caption>{escape(table.caption)}</p>" if table.caption else ""
-    return f"<div class=table>{caption}<table><thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
+    content = f"<thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody>"
+    return f"<div class=table>{caption}<table>{content}</table></div>"
 
 
 def _cell(entry: Entry) -> str:

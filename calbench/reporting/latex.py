@@ -39,7 +39,7 @@ def escape(text: str) -> str:
 def _letter(letter: str) -> str:
     if letter in _SPECIAL or letter.isascii():
         return _SPECIAL.get(letter, letter)
-    base, *accents = unicodedata.normalize("NFD", letter)
+    base, *accents = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
     return f"{{[}}U+{ord(letter):04X}{{]}}"  # pdfLaTeX has no glyph for it.
@@ -59,10 +59,11 @@ def _table(table: Table, caption: str) -> str:
     rows = [[as_entry(cell) for cell in row] for row in table.rows]
     is_long = [any(len(row[index].text) > WRAP_ABOVE for row in rows) for index in range(len(table.columns))]
     wrapped = f"p{{{0.7 / max(2, sum(is_long)):.2f}\\linewidth}}"
-    columns = zip(table.numeric_columns(), is_long, strict=True)
+    kinds = zip(table.numeric_columns(), is_long, strict=True)
+    columns = "".join("r" if is_numeric else wrapped if long else "l" for is_numeric, long in kinds)
     return "\n".join(
         [
-            f"\\begin{{longtable}}{{{''.join('r' if n else wrapped if long else 'l' for n, long in columns)}}}",
+            f"\\begin{{longtable}}{{{columns}}}",
             f"\\caption{{{escape(caption)}}} \\\\",
             "\\toprule",
             " & ".join(map(escape, table.columns)) + " \\\\",

@@ -9,7 +9,7 @@ from calbench.reporting.view import View
 
 DEFAULT_PAYOFFS = (
     "Data with no payoffs of its own gains 1 for each positive row acted on, and pays its training base rate "
-    "for each row acted on, so acting on everyone about breaks even. Profits are not comparable across datasets."
+    "for each row acted on, so acting on everyone about breaks even. Datasets' profits are not comparable."
 )
 
 
@@ -19,8 +19,9 @@ def problems(view: View, most: int) -> list[Block]:
     for each in view.record["problems"]:
         cells[each["status"], each["reason"]].add(tuple(each[key] for key in (*AXES, "repeat")))
     lines = [
-        f"{status.capitalize()} in {counted(len(found), 'cell')} of "
-        f"{listed(sorted({str(cell[0]) for cell in found}), 3)}. {reason}"
+        f"{status.capitalize()} in {counted(len(found), 'cell')} "
+        f"({listed(sorted({str(cell[4]) for cell in found}), 3)}, "
+        f"on {listed(sorted({str(cell[0]) for cell in found}), 3)}). {reason}"
         for (status, reason), found in sorted(cells.items(), key=lambda item: item[0][0])
     ]
     lines += [

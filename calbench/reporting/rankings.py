@@ -13,7 +13,7 @@ from calbench.analysis.boards import EXPERIMENT
 from calbench.analysis.standings import Standing
 from calbench.reporting.document import Block, Entry, Figure, Paragraph, Table
 from calbench.reporting.plots import COLOURS, label
-from calbench.reporting.text import counted, listed, number, with_interval
+from calbench.reporting.text import counted, listed, with_interval
 from calbench.reporting.view import View
 
 if TYPE_CHECKING:
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 MOST_DRAWN = 60
 METHOD = (
-    "An experiment is one dataset with one classifier, averaged over its repeats. A win rate is the share of "
-    "rivals beaten; a tie is half a win and a missing result loses. Gain is the median share of the baseline's "
-    f"value that a calibrator improves on. The 95% intervals resample whole datasets, and need at least "
-    f"{ranking.FEWEST_DATASETS_FOR_INTERVALS}. Tests against the baseline are Wilcoxon's on one difference for "
-    "each dataset, with Holm's correction."
+    "An experiment is one dataset with one classifier, averaged over its repeats. A win rate is the share "
+    "of rivals beaten; a tie is half a win and a missing result loses. Gain is the median improvement, as a "
+    "share of the baseline's value. The 95% intervals resample whole datasets, and need at least "
+    f"{ranking.FEWEST_DATASETS_FOR_INTERVALS} of them. Tests are Wilcoxon's, on one difference for each "
+    "dataset, with Holm's correction against the baseline."
 )
 
 
@@ -35,8 +35,8 @@ def verdict(standing: Standing) -> str:
         name for name, rate in zip(standing.calibrators, rates, strict=True) if rates[0] - rate < 1e-12
     ]
     lead = (
-        f"{listed(leaders)} {'leads' if len(leaders) == 1 else 'lead'} on {standing.metric}, with a win rate of "
-        f"{rates[0]:.2f} over {counted(len(standing.experiments), 'experiment')} on "
+        f"{listed(leaders)} {'leads' if len(leaders) == 1 else 'lead'} on {standing.metric}, with a "
+        f"win rate of {rates[0]:.2f} over {counted(len(standing.experiments), 'experiment')} on "
         f"{counted(standing.datasets, 'dataset')}"
     )
     if not ranking.enough_datasets(standing.datasets, 1):
@@ -80,7 +80,7 @@ def table(standing: Standing, *, brief: bool = False) -> Table:
     if frame["p"].notna().any():
         columns[f"against {standing.baseline}"] = list(frame["against_baseline"])
         if not brief:
-            columns["p"] = [Entry("" if math.isnan(p) else number(max(p, 0.001), 3), p) for p in frame["p"]]
+            columns["p"] = [Entry("" if math.isnan(p) else f"{p:.2g}", p) for p in frame["p"]]
     caption = f"{standing.metric}, protocol {standing.protocol}, scenario {standing.scenario}"
     return Table(list(columns), list(zip(*columns.values(), strict=True)), "" if brief else caption)
 
@@ -150,7 +150,7 @@ def _draw_critical_difference(standing: Standing, canvas: "Canvas") -> None:
         on_left = position < half
         depth, edge = top + (position if on_left else count - 1 - position), 1 if on_left else count
         axes.plot([places[position]] * 2 + [edge], [0, depth, depth], color="#57606a", lw=0.7, clip_on=False)
-        text = f" {label(standing.calibrators[index], 28)} ({places[position]:.1f}) "
+        text = f"\xa0{label(standing.calibrators[index], 28)} ({places[position]:.1f})\xa0"
         axes.text(edge, depth, text, ha="right" if on_left else "left", va="center")
     for level, (first, last) in enumerate(bars):
         axes.plot(places[[first, last]], [0.5 + 0.4 * level] * 2, color=COLOURS[0], lw=2.5, clip_on=False)

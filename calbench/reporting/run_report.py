@@ -18,8 +18,8 @@ MOST_IN_SUMMARY = {"boards": 6, "winners": 24, "problems": 12, "calibrators": 40
 MOST_IN_REPORT = {"boards": 200, "winners": 200, "problems": 200, "training boards": 48}
 
 WHY_ACCURACY = (
-    "Dempster's rule counts the class prior once for each classifier, so fused probabilities are overconfident "
-    "and accuracy is the fair measure. Each scenario is ranked by itself."
+    "Dempster's rule counts the class prior once for each classifier, so fused probabilities are "
+    "overconfident and accuracy is the fair measure. Each scenario is ranked by itself."
 )
 HOW_TO_READ = (
     "Mean ± standard deviation over the repeats, on the test rows. Arrows point the better way, and the best "
@@ -37,7 +37,7 @@ def summary(run: Run) -> Document:
         shown = next((some for some in (every, alone) if len(some) <= MOST_IN_SUMMARY["boards"]), [])
         blocks = _who_won(view, brief=True)
         if shown:
-            tables = leaderboards(view, shown).values()
+            tables = leaderboards(view, shown, brief=True).values()
             blocks += [
                 Heading("Leaderboards"),
                 Paragraph(HOW_TO_READ),

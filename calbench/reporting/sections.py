@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 VERDICTS = {"holds": "holds", "fails": "does not hold", "unclear": "unclear"}
 HOW_JUDGED = (
     "Each verdict is computed from this run. A claim holds if the 95% interval of every difference that it "
-    "implies is on its side, does not hold if any is wholly on the other side, and is otherwise unclear. With "
-    "no interval the means decide. The evidence quotes the comparison that is least favourable to the claim."
+    "implies is on its side, does not hold if any is wholly on the other side, and is otherwise unclear. "
+    "With no interval the means decide. The evidence quotes the comparison least favourable to the claim."
 )
 
 
@@ -64,14 +64,14 @@ def _with_interval(estimate: Estimate, scale: float, digits: int, *, signed: boo
 def sections(layout: Layout, observations: Observations) -> list[Block]:
     blocks: list[Block] = []
     for section in layout.section:
-        content = [*_table(section, observations), *_figure(section, observations)]
+        content = [*_table(layout, section, observations), *_figure(section, observations)]
         # Where a flag replaced an axis, a section may have nothing to show.
         if content or not (section.columns or section.panels):
             blocks += [Heading(section.title), *paragraphs(section.text), *content]
     return blocks
 
 
-def _table(section: Section, observations: Observations) -> list[Block]:
+def _table(layout: Layout, section: Section, observations: Observations) -> list[Block]:
     titles = list(section.header or [""])
     rows: list[list[Entry | str]] = [list(row.labels) for row in section.rows]
     anything = False
@@ -83,7 +83,7 @@ def _table(section: Section, observations: Observations) -> list[Block]:
             anything |= len(estimate.values) > 0
             rows[index].append(_ours(column, estimate, picks, observations))
             if column.published:
-                rows[index] += _published(column, column.published[index], estimate)
+                rows[index] += _published(column, layout.figures_of(column)[index], estimate)
     return [Table(titles, rows)] if anything else []
 
 

@@ -47,7 +47,7 @@ class View:
     def heading(self, metric: str) -> str:
         best = self.run._best(metric)
         arrows: dict[Any, str] = {"min": " ↓", "max": " ↑", None: ""}
-        return metric + (arrows[best] if best in arrows else f" → {best:g}")
+        return metric + arrows.get(best, f" → {best}".removesuffix(".0"))
 
     @cached_property
     def statuses(self) -> dict[tuple[Any, ...], str]:
