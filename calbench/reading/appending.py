@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from calbench.contracts import Floats, ScoreKind
-from calbench.errors import CalbenchError
+from calbench.errors import CalbenchError, warn
 from calbench.files import replacing
-from calbench.reading import dialect, formats, score_columns, typed
+from calbench.reading import class_columns, dialect, formats, score_columns, typed
 from calbench.reading.delimited import Delimited
 from calbench.reading.options import Options
 from calbench.reading.roles import TARGET_NAME
@@ -121,12 +121,18 @@ class _Adder:
         if len(chosen) == 1 and len(self._classes) == 2:
             return chosen
         free = [index for index, name in enumerate(table.names) if not TARGET_NAME.fullmatch(plain(name))]
-        numeric = score_columns.candidates(table, free)
         if not chosen and len(self._classes) == 2 and len(self._saved) < 2:
-            return [score_columns.obvious_column(table, numeric)]
-        families = list(score_columns.class_columns(table, chosen or list(numeric), self._classes).values())
+            column = score_columns.obvious_column(table, free)
+            if self._saved:
+                missing = f"{table.source} has no column {self._saved[0]!r}, which the model was fitted on"
+                if len(table.names) > 1 and not score_columns.SCORE_NAME.search(plain(table.names[column])):
+                    raise CalbenchError(f"{missing}. Name the column of scores with --score.")
+                warn(f"{missing}, so {table.names[column]!r} is used. --score changes that.")
+            return [column]
+        numeric = chosen or list(score_columns.candidates(table, free))
+        families = list(class_columns.matching(table, numeric, self._classes).values())
         if len(families) != 1:
-            raise CalbenchError(score_columns.no_family(table, self._classes))
+            raise CalbenchError(class_columns.no_family(table, self._classes))
         return [families[0][name] for name in self._classes]
 
 

@@ -47,7 +47,7 @@ def days(table: Table, column: int, way_out: str) -> Floats:
         rest.loc[parts.index] = month + "/" + day + "/" + parts[3] + parts[4]
         result[rest.index] = _since_1970(pd.to_datetime(rest, format="mixed", utc=True, errors="coerce"))
     table.refuse_any(column, (np.isnan(result) & ~absent.to_numpy())[rows], f"is not a date. {way_out}")
-    return np.take(result, rows)
+    return np.asarray(result[rows], dtype=np.float64)
 
 
 def _since_1970(moments: pd.Series) -> Floats:

@@ -50,9 +50,10 @@ def find_encoding(path: Path) -> str | None:
     for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
         if start.startswith(BOM.encode(encoding)):
             return encoding
-    if b"\0" in start:
+    # Some exports pad their text with a few NULs.
+    if start.count(0) > len(start) / 4 or len(re.findall(b"[\x01-\x08\x0e-\x19]", start)) > len(start) / 50:
         even, odd = start[::2].count(0), start[1::2].count(0)
-        if max(even, odd) < len(start) / 4 or min(even, odd) > len(start) / 20:
+        if max(even, odd) < len(start) / 8 or min(even, odd) > len(start) / 20:
             return None
         return "utf-16-be" if even > odd else "utf-16-le"
     return next(encoding for encoding in ("utf-8", "cp1252", "latin-1") if _decodes(path, encoding))

@@ -88,7 +88,7 @@ def format_of(path: Path) -> tuple[Format, str]:
         head = text.read(1 << 18).lstrip(BOM)
     if re.match(r'\s*(\[\s*[{\[]|\{\s*"|<[?!]|<html|%PDF)', head):
         raise CalbenchError(f"{path.name} is JSON, markup or a document, not a table. {FORMATS}")
-    if re.search(r"(?im)^\s*@relation\s", head):
+    if re.search(r"(?i)(^|[\r\n])[ \t]*@relation\s", head):
         return "arff", encoding
     lines = [kept for line in head.splitlines()[:100] if (kept := line.partition("#")[0].strip())]
     sparse = [line for line in lines[:-1] or lines if typed.LIBSVM_LINE.fullmatch(line.rstrip(":"))]

@@ -19,7 +19,7 @@ Rows = Sequence[Sequence[str]]
 
 
 def is_comment(row: Sequence[str]) -> bool:
-    return bool(row) and re.match(r"#($|[\s#])|//", row[0].lstrip()) is not None
+    return bool(row) and re.match(r"#($|[\s#])|//|```", row[0].lstrip()) is not None
 
 
 def find_top(rows: Rows) -> tuple[int, bool]:
@@ -117,7 +117,7 @@ class Grid:
         self._count("Blank rows are skipped", lines[~kept])
 
         first = cells.take(pa.array(starts, mask=lengths == 0)).fill_null("")
-        remark = pc.match_substring_regex(first, "^(#|//)")
+        remark = pc.match_substring_regex(first, "^(#|//|```)")
         for row in np.flatnonzero(kept & mask(pc.or_(remark, pc.equal(first, self.header[0])))).tolist():
             if self.has_header and [cell.strip(PADDING) for cell in rows[row]] == self.header:
                 kept[row] = False

@@ -80,7 +80,8 @@ def _has_two_values(table: Table, column: int) -> bool:
 def is_row_number(table: Table, column: int) -> bool:
     """Whether its name and its values both say that it only identifies rows."""
     name = table.names[column]
-    if not ID_NAME.fullmatch(name) and not (name == "column 1" and table.names[1:2] != ["column 2"]):
+    is_unnamed_index = name == "column 1" and table.names[1:2] not in ([], ["column 2"])
+    if not ID_NAME.fullmatch(name) and not is_unnamed_index:
         return False
     rows = table.second[0] if table.second else len(table)
     return bool(pc.count_distinct(table.text(column)[:rows]).as_py() == rows)

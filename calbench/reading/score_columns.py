@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from calbench.contracts import Floats, ScoreKind
-from calbench.errors import CalbenchError
+from calbench.errors import CalbenchError, warn
 from calbench.inputs import as_scores, infer_kind
 from calbench.reading import numbers
 from calbench.reading.roles import is_row_number
-from calbench.reading.table import Table, listed, plain, tidy
+from calbench.reading.table import Table, plain
 
 Models = dict[str, list[int]]
 """Each model's one column, or its column for each class."""
@@ -39,15 +39,19 @@ def candidates(table: Table, free: Sequence[int]) -> dict[int, Floats]:
     return found
 
 
-def obvious_column(table: Table, numeric: dict[int, Floats]) -> int:
+def obvious_column(table: Table, free: Sequence[int]) -> int:
     """The only column that is named like a score, or else the only one that could be."""
+    numeric = candidates(table, free)
     graded = [
         c for c, values in numeric.items() if not np.isin(values[np.isfinite(values)], (-1, 0, 1)).all()
     ]
     fractional = [c for c in graded if (numeric[c][np.isfinite(numeric[c])] % 1).any()]
     named = [c for c in numeric if SCORE_NAME.search(plain(table.names[c]))]
     # A column of predicted classes is named like a score too.
-    hits = [c for c in named if c in graded] or fractional or named or graded
+    hits = [c for c in named if c in graded]
+    # Scores that cannot be read are no reason to take some other column for them.
+    if not hits and not any(c not in numeric and SCORE_NAME.search(plain(table.names[c])) for c in free):
+        hits = fractional or named or graded
     if len(hits) != 1:
         raise CalbenchError(
             f"{table.source}: which column holds the scores? Name it with --score"
@@ -56,43 +60,18 @@ def obvious_column(table: Table, numeric: dict[int, Floats]) -> int:
     return hits[0]
 
 
-def class_columns(table: Table, columns: Sequence[int], classes: Sequence[str]) -> dict[str, dict[str, int]]:
-    """Families of columns such as p_cat, p_dog, p_fox that cover the classes: by pattern, each one's column.
-
-    A family also takes in columns of its pattern for classes that no row has.
-    """
-    names = {column: _loose(table.names[column]) for column in columns}
-    wanted = {_loose(name): name for name in classes}
-    if len(wanted) < len(classes):
-        names, wanted = {c: table.names[c] for c in columns}, {name: name for name in classes}
-    first, families = next(iter(wanted)), {}
-    for name in names.values():
-        for found in re.finditer(f"(?=({re.escape(first)}))", name):
-            before, after = name[: found.start(1)], name[found.end(1) :]
-            members = {
-                other[len(before) : len(other) - len(after)]: index
-                for index, other in names.items()
-                if other.startswith(before) and other.endswith(after) and len(other) > len(before + after)
-            }
-            if wanted.keys() <= members.keys():
-                pattern = f"{before}*{after}".replace(" ", "_") if before or after else "scores"
-                families[pattern] = {wanted.get(key, key): index for key, index in members.items()}
-    return families
-
-
-def _loose(name: str) -> str:
-    return re.sub(r"(?<=\d)\.0\b", "", re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", tidy(name).casefold()))
-
-
 def values_of(table: Table, columns: Sequence[int]) -> Floats:
     """`(n,)` numbers of one column, or `(n, k)` of several."""
     parts = []
     for column in columns:
         values = numbers.required(table, column, "--score")
         if PERCENT_NAME.search(table.names[column]) and "%" not in table.text(column)[0].as_py():
-            values = values / 100
             note = f"{table.names[column]!r} is named as a percentage, so it is divided by 100."
-            table.notes.extend([note] * (note not in table.notes))
+            if note not in table.notes:
+                table.notes.append(note)
+                if values.max() <= 1:
+                    warn(f"{note} It stays below 1%: if it holds plain probabilities, rename it.")
+            values = values / 100
         parts.append(values)
     return parts[0] if len(parts) == 1 else np.column_stack(parts)
 
@@ -100,12 +79,12 @@ def values_of(table: Table, columns: Sequence[int]) -> Floats:
 def kind_of(table: Table, columns: Sequence[int], values: Floats) -> ScoreKind:
     """By range and by name. Probabilities with a few bad cells stay probabilities, and are refused."""
     names = [plain(table.names[column]) for column in columns]
-    if all(MARGIN_NAME.search(name) for name in names):
-        return "margin"
+    if infer_kind(values) == "probability" or all(MARGIN_NAME.search(name) for name in names):
+        return infer_kind(values)
     inside = ((values >= 0) & (values <= 1)).mean()
     if inside >= 0.95 or all(PROBABILITY_NAME.search(name) for name in names):
         return "probability"
-    return infer_kind(values)
+    return "margin"
 
 
 def checked(table: Table, columns: Sequence[int], values: Floats, kind: ScoreKind, way_out: str) -> Floats:
@@ -123,10 +102,3 @@ def checked(table: Table, columns: Sequence[int], values: Floats, kind: ScoreKin
                 f"{values[row].sum():.4g}, not 1. Is the column of a class missing? {way_out}"
             )
     return as_scores(values, kind)
-
-
-def no_family(table: Table, classes: Sequence[str]) -> str:
-    return (
-        f"{table.source}: the columns of scores must be named after the classes {listed(classes)}, "
-        f"all in one way, such as {'p_' + classes[0]!r}. Rename them, or choose others with --score."
-    )

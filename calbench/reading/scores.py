@@ -9,11 +9,11 @@ import numpy as np
 from calbench.contracts import Floats, Ints, ScoreKind
 from calbench.errors import CalbenchError, warn
 from calbench.inputs import infer_kind
-from calbench.reading import roles, score_columns, words
+from calbench.reading import class_columns, roles, score_columns, words
 from calbench.reading.formats import read_table
 from calbench.reading.options import Options
 from calbench.reading.score_columns import Models
-from calbench.reading.table import Table, listed, plain, with_test_rows
+from calbench.reading.table import Table, listed, with_test_rows
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ def read_scores(source: Any, options: Options, test: Any = None) -> ScoreFile:
     free = [column for column in free if column != target]
 
     codes, names = words.outcomes(table, target)
-    families = _families(table, chosen, free, names, options)
+    families = class_columns.choose(table, chosen, free, names, options.positive)
     models: Models = {}
     if not families:
-        columns = chosen or [score_columns.obvious_column(table, score_columns.candidates(table, free))]
+        columns = chosen or [score_columns.obvious_column(table, free)]
         models = {table.names[column]: [column] for column in columns}
     if test is not None:
         scored = [c for family in families.values() for c in family.values()] + [
@@ -53,7 +53,9 @@ def read_scores(source: Any, options: Options, test: Any = None) -> ScoreFile:
         codes, names = words.outcomes(table, target)
 
     if families:
-        labels, classes, models = _by_class(table, target, codes, names, families, options.positive)
+        labels, classes, models = class_columns.labelled(
+            table, target, codes, names, families, options.positive
+        )
     else:
         labels, classes = words.classified(table, target, codes, names, options.positive, several=False)
     table.notes.append(outcome_note(table.names[target], labels, classes))
@@ -81,72 +83,6 @@ def outcome_note(column: str, labels: Ints, classes: Sequence[str]) -> str:
     return f"The outcomes are in {column!r}; {classes[1]!r} is positive ({share})."
 
 
-def _families(
-    table: Table, chosen: list[int], free: list[int], names: list[str], options: Options
-) -> dict[str, dict[str, int]]:
-    """The models that have one column for each class, if that is how the file is laid out."""
-    if len(chosen) == 1 or len(names) < 2 or (len(names) > 2 and options.positive is not None and chosen):
-        return {}
-    numeric = score_columns.candidates(table, chosen or free)
-    families = {}
-    for pattern, family in score_columns.class_columns(table, chosen or list(numeric), names).items():
-        present = {name: column for name, column in family.items() if name in names}
-        options_in_turn = [family] if chosen else [present, family]
-        whole = [part for part in options_in_turn if _sums_to_one([numeric.get(c) for c in part.values()])]
-        is_margins = score_columns.MARGIN_NAME.search(plain(pattern))
-        if whole:
-            families[pattern] = whole[0]
-        # With the labels 0 and 1, model_0 and model_1 may well be two models.
-        elif len(names) > 2 or is_margins or not all(name.lstrip("-").isdigit() for name in names):
-            families[pattern] = family if chosen or pattern != "scores" else present
-    used = {column for family in families.values() for column in family.values()}
-    if chosen and used != set(chosen):
-        if len(names) > 2:
-            raise CalbenchError(score_columns.no_family(table, names))
-        return {}
-    if not chosen and len(families) > 1:
-        raise CalbenchError(
-            f"{table.source}: which columns hold the scores, {listed(list(families))}? Use --score."
-        )
-    if not families and len(names) > 2 and options.positive is None and len(numeric) >= len(names):
-        raise CalbenchError(score_columns.no_family(table, names))
-    return families
-
-
-def _sums_to_one(columns: list[Floats | None]) -> bool:
-    if any(values is None for values in columns):
-        return False
-    totals = np.nansum(np.array(columns, dtype=np.float64), axis=0)
-    return bool(np.mean(np.abs(totals - 1) < 0.02) > 0.9 or np.mean(np.abs(totals - 100) < 2) > 0.9)
-
-
-def _by_class(
-    table: Table,
-    target: int,
-    codes: Ints,
-    names: list[str],
-    families: dict[str, dict[str, int]],
-    positive: object,
-) -> tuple[Ints, tuple[str, ...], Models]:
-    classes = tuple(next(iter(families.values())))
-    if any(set(family) != set(classes) for family in families.values()):
-        raise CalbenchError(
-            f"{table.source}: every model needs columns for the same classes. Change --score."
-        )
-    stray = np.array([name not in classes for name in names])[codes]
-    table.refuse_any(target, stray, "has no column of scores. Correct it, or add the column.")
-    if len(classes) > 2 and positive is not None:
-        raise CalbenchError(
-            f"{table.source} has scores for {len(classes)} classes. Leave out --positive, or name that "
-            "class's column with --score."
-        )
-    if len(classes) == 2:
-        labels, classes = words.classified(table, target, codes, names, positive, several=False)
-    else:
-        labels = np.array([classes.index(name) for name in names], dtype=np.intp)[codes]
-    return labels, classes, {model: [family[name] for name in classes] for model, family in families.items()}
-
-
 def _read_model(table: Table, columns: list[int], given: ScoreKind | None) -> tuple[Floats, ScoreKind]:
     values = score_columns.values_of(table, columns)
     kind = given or score_columns.kind_of(table, columns, values)
@@ -162,7 +98,7 @@ def _read_model(table: Table, columns: list[int], given: ScoreKind | None) -> tu
         and kind == "margin"
         and values.min() >= 0
         and infer_kind(values / 100) == "probability"
-        and values.max() > 1
+        and values.max() > 20
     ):
         warn(
             f"{table.source}: {table.listed(columns)} lies between 0 and 100, and is read as margins. "

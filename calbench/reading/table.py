@@ -17,7 +17,7 @@ from calbench.reading.options import DecimalMark
 MOST_CELLS = 500_000_000
 MOST_COLUMNS = 100_000
 CELLS_PER_CHUNK = 200_000
-PADDING = " \t\r\n\xa0\u2009\u202f\u200b\u200e\u200f\ufeff\x1a"
+PADDING = " \t\r\n\xa0\u2009\u202f\u200b\u200e\u200f\ufeff\x1a\0"
 
 
 @dataclass(frozen=True)

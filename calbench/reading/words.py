@@ -1,6 +1,7 @@
 """Columns of labels and of categories."""
 
 import re
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -10,7 +11,7 @@ from calbench.contracts import Ints
 from calbench.errors import CalbenchError, suggest, warn
 from calbench.labels import UNMISTAKABLE, any_labels, label_text
 from calbench.reading.numbers import NO_VALUE
-from calbench.reading.table import Table, listed, tidy
+from calbench.reading.table import Table, as_text, listed, tidy
 
 MOST_CLASSES = 2_000
 TRUTHS = {"0": "0", "false": "0", "no": "0", "1": "1", "true": "1", "yes": "1"}
@@ -30,14 +31,18 @@ def words(table: Table, column: int) -> tuple[Ints, list[str]]:
     for word, count in zip(spellings, np.bincount(rows).tolist(), strict=True):
         if word.casefold() not in absent:
             counts[word] += count
-    usual = {word.casefold(): word for word, _ in reversed(counts.most_common())}
+    usual = {_folded(word): word for word, _ in reversed(counts.most_common())}
     is_alphabet = len(usual) != 2 and all(len(word) == 1 for word in counts)
     if len(usual) < len(counts) and not declared and not is_alphabet:
         table.notes.append(f"In {table.names[column]!r}, values that differ only in case are taken as one.")
-        spellings = [usual.get(word.casefold(), word) for word in spellings]
+        spellings = [usual.get(_folded(word), word) for word in spellings]
     names = sorted(set(spellings) & counts.keys())
     place = {name: index for index, name in enumerate(names)}
     return np.array([place.get(word, -1) for word in spellings], dtype=np.intp)[rows], names
+
+
+def _folded(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).casefold()
 
 
 def _spelling(cell: str) -> str:
@@ -47,6 +52,10 @@ def _spelling(cell: str) -> str:
 def outcomes(table: Table, column: int) -> tuple[Ints, list[str]]:
     """`words` for the target, where every row must have one and few may differ."""
     codes, names = words(table, column)
+    if codes[-1] < 0 or (codes == codes[-1]).sum() == 1:
+        last_row = (as_text(cells[-1:])[0].as_py() for cells in table.columns)
+        if any(re.fullmatch("(?i)(grand )?totals?:?|sum|mean|average", cell) for cell in last_row):
+            raise CalbenchError(f"{table.place(len(table) - 1)} is a row of totals. Remove it.")
     way_out = "Fill it in or remove the row, or choose another column with --target."
     table.refuse_any(column, codes < 0, f"is a missing label. {way_out}")
     many_fractions = len(names) > 10 and any(re.fullmatch(r"-?\d*[.,]\d+", name) for name in names)
@@ -85,6 +94,9 @@ def classified(
             "Correct it, set one class against the rest with --positive, or name one column for each class "
             "with --score.",
         )
+    elif len(names) > 2 and counts.min() == 1 and (counts > 1).sum() == 2:
+        way_out = "Correct it or remove the row, or set one class against the rest with --positive."
+        table.refuse(column, rarest, f"occurs only here, beside two proper classes. {way_out}")
     elif len(names) > 2 and counts.min() == 1:
         warn(f"{table.place(rarest)} is the only row of the class {names[counts.argmin()]!r}. Is it a slip?")
     elif len(names) <= 2 and not any(folded <= set(pair) for pair in UNMISTAKABLE):

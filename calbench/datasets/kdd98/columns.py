@@ -60,8 +60,15 @@ def _read(path: Path, names: Sequence[str]) -> pd.DataFrame:
     try:
         with _opened(path) as stream:
             text = csv.read_csv(stream, csv.ReadOptions(use_threads=False), None, wanted).to_pandas()
+    except pa.ArrowKeyError as error:
+        missing = next((name for name in names if f"'{name}'" in str(error)), names[0])
+        raise CalbenchError(
+            f"{path}: its first line has no comma-separated column {missing}. Use an unchanged copy."
+        ) from None
     except (pa.ArrowException, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise CalbenchError(f"Cannot read {path}: {cause_of(error)[:200]}. Replace it.") from None
+    if not len(text):
+        raise CalbenchError(f"{path} has no rows. Use an unchanged copy.")
     table = pd.DataFrame({name: _numbers(path, name, text[name].str.strip()) for name in names})
     if "TARGET_B" in table:
         _refuse(path, ~table["TARGET_B"].isin([0, 1]), "TARGET_B", "must be 0 or 1")
