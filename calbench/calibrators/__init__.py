@@ -1,6 +1,7 @@
 """The built-in calibrators."""
 
 from calbench.calibrators import evidential, multiclass
+from calbench.calibrators.auto import Auto
 from calbench.calibrators.baselines import BaseRate, Constant, Uncalibrated
 from calbench.calibrators.bbq import BBQ
 from calbench.calibrators.beta import Beta
@@ -23,6 +24,7 @@ def calbench_calibrators() -> dict[str, Factory]:
         "none": Uncalibrated,
         "base-rate": BaseRate,
         "constant": Constant,
+        "auto": Auto,
         "binning": Binning,
         "platt": Platt,
         "isotonic": Isotonic,

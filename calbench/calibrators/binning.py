@@ -37,6 +37,15 @@ def equal_count_bins(rows: Tally, bins: int) -> Bins:
     return bins_at(rows, equal_count_starts(rows.counts, bins))
 
 
+def condensed(rows: Tally, points: int) -> Tally:
+    """At most `points` points, each the mean of rows that are close both in rank and in score."""
+    if len(rows.scores) <= points:
+        return rows
+    cell = grid_cells(rows.scores, float(rows.scores[0]), float(rows.scores[-1]), points // 2)
+    by_score = np.flatnonzero(np.diff(cell)) + 1
+    return rows.merged(np.union1d(equal_count_starts(rows.counts, points // 2), by_score))
+
+
 def tally_for_bins(scores: Floats, y: Ints, weights: Floats | None, bins: int) -> Tally:
     """A tally that gives the same equal-count bins as the full one, without sorting every row.
 

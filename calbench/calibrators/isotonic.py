@@ -56,7 +56,7 @@ class Isotonic(SavesFitted):
 class CenteredIsotonic(Isotonic):
     """Centred isotonic regression: straight lines through the centres of the isotonic blocks.
 
-    It rises strictly from the first centre to the last, so it makes no ties there.
+    It rises strictly between the first centre and the last. A block of one class stays level at 0 or 1.
 
     Oron and Flournoy (2017), Centered isotonic regression: point and interval estimation for dose-response
     studies.
@@ -64,6 +64,11 @@ class CenteredIsotonic(Isotonic):
 
     def fit(self, scores: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
         rows = tally(scores, y, sample_weight)
-        blocks = rows.merged(isotonic_starts(rows.counts, rows.positives))
+        starts = isotonic_starts(rows.counts, rows.positives)
+        blocks = rows.merged(starts)
         self.knots_, self.rates_ = blocks.scores, blocks.positives / blocks.counts
+        if len(starts) > 1 and self.rates_[0] == 0:
+            self.knots_[0] = rows.scores[starts[1] - 1]
+        if len(starts) > 1 and self.rates_[-1] == 1:
+            self.knots_[-1] = rows.scores[starts[-1]]
         return self

@@ -31,7 +31,8 @@ class Kernel(SavesFitted):
         low, high = float(scores.min()), float(scores.max())
         reach = max(high - low, POINTS * ROUNDING)
         point = np.rint((scores - low) * ((POINTS - 1) / reach)).astype(np.intp)
-        by_class = np.bincount(2 * point + y, sample_weight, minlength=2 * POINTS).reshape(-1, 2).T * 1.0
+        counts = np.bincount(2 * point + y, sample_weight, minlength=2 * POINTS)
+        by_class = counts.reshape(-1, 2).T.astype(np.float64)
         width = self.bandwidth / reach if self.bandwidth else min(WIDTHS, key=lambda w: _error(by_class, w))
         negatives, positives = _smoothed(by_class, width)
         # Far from every row the kernel underflows. A straight line crosses such a gap.

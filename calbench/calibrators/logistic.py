@@ -96,23 +96,26 @@ def fit_logistic(
     weights: Floats | None = None,
     *,
     penalty: Floats | None = None,
+    towards: Floats | float = 0.0,
     start: Floats | None = None,
 ) -> LogisticFit:
-    """Minimise the cross-entropy of `sigmoid(c @ design)`, plus `c @ penalty @ c / 2`, by Newton's method.
+    """Minimise the cross-entropy of `sigmoid(c @ design)`, plus a quadratic penalty, by Newton's method.
 
-    `design` is `(features, rows)`, and should be of order 1. Targets lie in [0, 1]. A direction that the data
-    do not determine keeps its starting value, which is zero by default.
+    `design` is `(features, rows)`, and should be of order 1. Targets lie in [0, 1]. The penalty is
+    `d @ penalty @ d / 2` for `d = c - towards`. A feature that is all zeros keeps its starting coefficient.
     """
     size, rows = design.shape
     if start is None and size > 1 and rows > 2 * BLOCK:
-        start = fit_logistic(*_pooled(design, targets, weights), penalty=penalty).coefficients
+        start = fit_logistic(
+            *_pooled(design, targets, weights), penalty=penalty, towards=towards
+        ).coefficients
 
     def at(c: Floats) -> tuple[float, Floats, Floats]:
         loss, gradient, hessian = _derivatives(c, design, targets, weights)
         if penalty is None:
             return loss, gradient, hessian
-        pull = penalty @ c
-        return loss + float(pull @ c) / 2, gradient + pull, hessian + penalty
+        pull = penalty @ (c - towards)
+        return loss + float(pull @ (c - towards)) / 2, gradient + pull, hessian + penalty
 
     total = rows if weights is None else float(weights.sum())
     c = np.zeros(size) if start is None else start

@@ -5,14 +5,14 @@ from typing import Annotated, Self
 import numpy as np
 from annotated_types import Ge, Le
 
-from calbench.calibrators.binning import equal_count_starts
+from calbench.calibrators.binning import condensed, equal_count_starts
 from calbench.calibrators.logistic import (
     centre_and_scale,
     fit_logistic,
     safe_targets,
     standardise,
 )
-from calbench.calibrators.lookup import grid_cells, locate
+from calbench.calibrators.lookup import locate
 from calbench.calibrators.state import SavesFitted
 from calbench.calibrators.tally import Tally, tally
 from calbench.contracts import Facts, Floats, Ints
@@ -23,15 +23,6 @@ from calbench.host.bounds import Positive
 PENALTIES = 10.0 ** np.arange(4, -5.5, -0.5)
 # Knots nearer than this, in standard deviations, would make the penalty ill-conditioned.
 LEAST_GAP = 0.01
-
-
-def condensed(rows: Tally, points: int) -> Tally:
-    """At most `points` points, each the mean of rows that are close both in rank and in score."""
-    if len(rows.scores) <= points:
-        return rows
-    cell = grid_cells(rows.scores, float(rows.scores[0]), float(rows.scores[-1]), points // 2)
-    by_score = np.flatnonzero(np.diff(cell)) + 1
-    return rows.merged(np.union1d(equal_count_starts(rows.counts, points // 2), by_score))
 
 
 def natural_basis(knots: Floats) -> tuple[Floats, Floats]:
@@ -89,8 +80,9 @@ class Spline(SavesFitted):
         self.knots, self.penalty = knots, penalty
 
     def fit(self, scores: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
-        self.centre_, self.scale_ = centre_and_scale(scores, sample_weight)
-        rows = tally(standardise(scores, self.centre_, self.scale_), y, sample_weight)
+        rows = tally(scores, y, sample_weight)
+        self.centre_, self.scale_ = centre_and_scale(rows.scores, rows.counts)
+        rows = rows._replace(scores=standardise(rows.scores, self.centre_, self.scale_))
         self.knots_ = _quantile_knots(rows, self.knots)
         x, counts, positives = condensed(rows, 2_000)
         targets = safe_targets(scores, y, sample_weight)

@@ -21,7 +21,7 @@ NAMES = [
 ]
 CHOICES = [*NAMES, "binning:equal=width", "platt:raw=true"]
 UNIT_FREE = ("platt", "binning", "isotonic", "centered-isotonic", "venn-abers", "inverse-pignistic")
-UNIT_FREE += ("quadratic", "spline", "scaling-binning", "boosted", "evidential-")
+UNIT_FREE += ("quadratic", "spline", "scaling-binning", "boosted", "auto", "evidential-")
 GRID = np.linspace(0, 1, 41)
 
 every = pytest.mark.parametrize("choice", CHOICES)

@@ -126,6 +126,8 @@ def test_centered_isotonic_joins_the_centres_of_the_blocks(rows):
     levels = IsotonicRegression().fit_transform(scores, y, sample_weight=weights).round(11)
     rates = np.unique(levels)
     centres = [np.average(scores[levels == rate], weights=weights[levels == rate]) for rate in rates]
+    centres[0] = scores[levels == 0].max() if rates[0] == 0 else centres[0]
+    centres[-1] = scores[levels == 1].min() if rates[-1] == 1 else centres[-1]
     expected = np.interp(GRID, centres, rates)
     assert fitted("centered-isotonic", scores, y, weights).predict(GRID) == pytest.approx(expected, abs=1e-9)
 
