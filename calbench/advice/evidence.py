@@ -162,13 +162,14 @@ def _settled_weights(given: ArrayLike | None) -> tuple[Floats | None, bool]:
 def _places_in(time: ArrayLike) -> Ints:
     import pandas as pd
 
-    values = pd.Series(np.ravel(np.asarray(time))).infer_objects()
+    given = np.ravel(np.asarray(time))
+    values = pd.Series(given).infer_objects()
     if values.dtype.kind not in "biufmM":
         # Any other spelling of a date would sort wrongly, or be ambiguous.
         parsed = pd.to_datetime(values.astype(str), format="ISO8601", utc=True, errors="coerce")
-        refuse_rows(parsed.isna().to_numpy(), values, "Times must be numbers, dates or text like 2024-12-31")
+        refuse_rows(parsed.isna().to_numpy(), given, "Times must be numbers, dates or text like 2024-12-31")
         values = parsed
-    refuse_rows(values.isna().to_numpy(), values, "No time may be missing")
+    refuse_rows(values.isna().to_numpy(), given, "No time may be missing")
     return np.asarray(pd.factorize(values, sort=True)[0], dtype=np.intp)
 
 

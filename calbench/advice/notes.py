@@ -9,7 +9,7 @@ from calbench.contracts import Floats
 from calbench.dataset import gain_reveals_outcome
 from calbench.metrics.ordering import Auc
 
-FEW_OUTCOMES = 10
+FEW_OUTCOMES = 20
 FEW_GROUPS = 10
 
 
