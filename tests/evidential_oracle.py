@@ -1,6 +1,6 @@
 """Evidential calibration straight from its definitions: slow, and sharing no code with calbench."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from scipy.integrate import quad
@@ -43,7 +43,7 @@ class LogisticOracle:
         near = best + np.outer([-1, 1], [0, 0.03, 0.3, 2]).ravel()
         breaks = np.unique(np.clip([-25, -6, 0, 6, 25, *near], -25, 25))
         bounds = [expit(best), expit(best)]
-        for low, high in zip(breaks[:-1], breaks[1:], strict=True):
+        for low, high in pairwise(breaks):
             area = quad(lambda z: self.contour(z, x) * expit(z) * expit(-z), low, high, epsabs=1e-8, epsrel=0)
             bounds[int(low >= best)] += area[0] if low >= best else -area[0]
         return bounds

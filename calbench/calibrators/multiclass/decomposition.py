@@ -16,7 +16,7 @@ from calbench.calibrators.multiclass.dempster import (
     combine_against_rest,
     combine_pairs,
 )
-from calbench.calibrators.multiclass.logits import blocks, counts_of, log_odds
+from calbench.calibrators.multiclass.logits import blocks, class_order, counts_of, log_odds
 from calbench.contracts import Bools, Curve, Facts, Floats, Ints, ScoreKind
 from calbench.conversion import LogOdds
 from calbench.errors import Unavailable
@@ -176,7 +176,7 @@ class OneVsOne(_Decomposition):
             )
         # A calibrator need not treat its two classes alike, so the data choose which of a pair is positive:
         # the rarer. Their order among the columns then cannot matter.
-        order = np.lexsort([counts @ np.arcsinh(scores), np.bincount(y, counts, classes)])[::-1]
+        order = class_order(scores, y, counts)
         # A ratio of probabilities would round to 0 or 1 where their logarithms still differ.
         takes_logs = self._kind == "probability" and self._wants_margins
         self._layout = {"order": order.tolist(), "edge": LogOdds.fit(scores).low if takes_logs else None}

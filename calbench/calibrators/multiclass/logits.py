@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from calbench.contracts import Floats
+from calbench.contracts import Floats, Ints
 
 # Far enough to saturate any softmax, and near enough to square.
 FAR = 1e100
@@ -74,3 +74,11 @@ def log_odds(logits: Floats) -> Floats:
     odds: Floats = log_p - np.log1p(-np.minimum(np.exp(log_p), 0.5))
     odds[rows, top] = lead
     return odds
+
+
+def class_order(scores: Floats, y: Ints, counts: Floats) -> Ints:
+    """The classes from common to rare, with ties settled by their scores and never by their columns."""
+    sizes, totals = np.bincount(y, counts, scores.shape[1]), np.einsum("i,ij->j", counts, np.arcsinh(scores))
+    # Sizes in single precision, so that rounding in a sum of weights cannot break a tie.
+    order: Ints = np.lexsort([-totals, -sizes.astype(np.float32)])
+    return order

@@ -30,7 +30,6 @@ def fit_softmax(
     prior: Floats,
     penalties: Floats,
     *,
-    start: Floats | None = None,
     tolerance: float = 1e-16,
 ) -> Floats:
     """Minimise the summed log-loss plus the sum of penalties x (coefficients - prior)^2.
@@ -51,7 +50,7 @@ def fit_softmax(
         p /= total
         return float(counts @ (np.log(total[:, 0]) - observed) + penalties @ (c - prior) ** 2), p
 
-    c = prior if start is None else start
+    c = prior
     loss, p = at(c)
     for _ in range(MOST_STEPS):
         residuals = p * counts[:, None]
