@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from calbench import __version__
-from calbench.cli import cache, listing, running
+from calbench.cli import cache, listing, plugin, running
 from calbench.cli.common import say
 from calbench.errors import CalbenchError
 
@@ -24,6 +24,7 @@ app = typer.Typer(
 app.command("run")(running.run)
 app.command("report")(running.report)
 app.command("list")(listing.list_components)
+app.add_typer(plugin.app, name="plugin")
 app.add_typer(cache.app, name="cache")
 
 
