@@ -11,21 +11,23 @@ from scipy.special import expit, xlogy
 class LogisticOracle:
     """An optimisation over the slope inside an integral over the logit, for every score."""
 
-    def __init__(self, scores, y, smoothing=True):
+    def __init__(self, scores, y, smoothing=True, counts=1):
         scores, y = np.asarray(scores, float), np.asarray(y)
         self.centre, self.spread = np.median(scores), np.std(scores)
         self.x = (scores - self.centre) / self.spread
-        positives, negatives = y.sum(), len(y) - y.sum()
+        self.counts = counts
+        positives, negatives = np.sum(counts * y), np.sum(counts * (1 - y))
         self.targets = np.where(y, (positives + 1) / (positives + 2), 1 / (negatives + 2)) if smoothing else y
         self.slope = root(lambda b: self.residuals(self.best_intercept(b) + b * self.x) @ self.x)
         self.intercept = self.best_intercept(self.slope)
         self.least_loss = self.loss(self.intercept + self.slope * self.x)
 
     def residuals(self, z):
-        return (1 - self.targets) * expit(z) - self.targets * expit(-z)
+        return self.counts * ((1 - self.targets) * expit(z) - self.targets * expit(-z))
 
     def loss(self, z):
-        return self.targets @ np.logaddexp(0, -z) + (1 - self.targets) @ np.logaddexp(0, z)
+        losses = self.targets * np.logaddexp(0, -z) + (1 - self.targets) * np.logaddexp(0, z)
+        return np.sum(self.counts * losses)
 
     def best_intercept(self, slope):
         return root(lambda a: self.residuals(a + slope * self.x).sum())

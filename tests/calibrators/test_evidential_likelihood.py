@@ -166,3 +166,15 @@ def test_level_sets_are_closed_and_lie_at_their_levels_in_the_scores_own_units(s
         assert line[0] == pytest.approx(line[-1])
         heights = [np.exp(oracle.least_loss - oracle.loss(a + b * scores)) for a, b in line]
         np.testing.assert_allclose(heights, level, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_million_rows_agree_with_the_definition_on_their_counts():
+    rng = np.random.default_rng(0)
+    y = (rng.random(1_000_000) < 1e-4).astype(int)
+    scores = (rng.normal(size=len(y)) + 2 * y).round(2)
+    distinct, counts = np.unique(scores + 1j * y, return_counts=True)
+    oracle = LogisticOracle(distinct.real, distinct.imag.astype(int), counts=counts)
+    at = [0, 3, 5.5, 7]
+    expected = [oracle.interval(score) for score in at]
+    np.testing.assert_allclose(fitted(scores, y).predict_interval(at), expected, atol=1e-5, rtol=0)

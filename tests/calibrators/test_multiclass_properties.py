@@ -6,17 +6,27 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from calbench.calibration import calibrator
+from calbench.calibration import Calibration
+from calbench.calibrators.multiclass.auto import MulticlassAuto
+from calbench.host.component import BUILT_IN, Component, Origin
+from calbench.host.registry import registry_with
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:The calibration rows hold one class")
 
-NATIVE = ["temperature", "ensemble-temperature", "vector-scaling", "matrix-scaling", "dirichlet"]
+NATIVE = ["temperature", "ensemble-temperature", "vector-scaling", "matrix-scaling", "dirichlet", "auto"]
 LIFTED = [
     f"{name}:of={inner}"
     for name in ("one-vs-rest", "one-vs-one")
     for inner in ("platt", "binning", "evidential-isotonic")
 ]
 K = 5
+
+
+def calibrator(choice, kind=None):
+    mixture = Component("calibrator", "auto", "auto", {}, MulticlassAuto, Origin(BUILT_IN, ()))
+    return Calibration(
+        mixture if choice == "auto" else registry_with(()).resolve("calibrator", choice), kind=kind
+    )
 
 
 def sample(shape, rows=120):
@@ -45,7 +55,9 @@ def test_order_of_classes_and_of_rows_does_not_matter(choice, shape):
     np.testing.assert_allclose(moved, p[:, order], atol=1e-8)
 
 
-@pytest.mark.parametrize("choice", NATIVE + LIFTED)
+@pytest.mark.parametrize(
+    "choice", [choice for choice in NATIVE + LIFTED if choice != "auto"]
+)  # It resamples.
 def test_weights_count_rows(choice):
     scores, y = sample("logits")
     counts = np.arange(len(y)) % 3

@@ -14,7 +14,7 @@ from calbench.calibrators.multiclass.temperature import Temperature
 from calbench.contracts import Facts, Floats, Ints
 from calbench.host.component import BUILT_IN, Component, Origin
 
-BETA = Component("calibrator", "beta", "beta", {}, Beta, Origin(BUILT_IN, Beta.__module__))
+BETA = Component("calibrator", "beta", "beta", {}, Beta, Origin(BUILT_IN, ()))
 MEMBERS: dict[str, Any] = {
     "temperature": Temperature,
     "beta": lambda: OneVsRest(of=BETA),
@@ -26,7 +26,7 @@ ENOUGH_HELD_OUT = 1500
 # The summed squared error that it takes to move the shares far from equal.
 RELUCTANCE = 2.0
 # Limits on the work of the members that couple the classes. The other two always see every row.
-MOST_ROWS = 100_000
+MOST_SMOOTHED_ROWS = 30_000
 MOST_SCORES = 5_000_000
 MOST_CLASSES_IN_MATRIX = 100
 
@@ -35,8 +35,8 @@ class MulticlassAuto:
     """A mixture of four calibrators, from rigid to flexible, weighted by their cross-validated errors.
 
     They are temperature scaling, beta calibration of each class against the rest, matrix scaling and
-    `SmoothScaling`. The shares minimise the summed squared error on held-out rows plus RELUCTANCE x |shares|^2,
-    so they stay near equal on few rows, where an average is safer than a choice.
+    `SmoothScaling`. The shares minimise the summed squared error on held-out rows plus RELUCTANCE x
+    |shares|^2, so they stay near equal on few rows, where an average is safer than a choice.
     """
 
     input_kind = "margin"
@@ -94,10 +94,11 @@ class MulticlassAuto:
 
 
 def _fitted(z: Floats, y: Ints, counts: Floats) -> dict[str, Any]:
-    some = slice(min(MOST_ROWS, MOST_SCORES // z.shape[1]))
+    affordable = MOST_SCORES // z.shape[1]
+    limits = {"matrix": affordable, "smooth": min(affordable, MOST_SMOOTHED_ROWS)}
     members = {}
     for name, make in MEMBERS.items():
         if name != "matrix" or z.shape[1] <= MOST_CLASSES_IN_MATRIX:
-            rows = some if name in ("matrix", "smooth") else slice(None)
+            rows = slice(limits.get(name))
             members[name] = make().fit(z[rows], y[rows], counts[rows])
     return members

@@ -28,8 +28,8 @@ VARIANCE = 5.0
 class SmoothScaling(SavesFitted):
     """p = softmax((g + v) x + b + f(x)), where each class's f has a Gaussian-process prior.
 
-    It learns what no linear map can, such as which class is likely when two others are tied. Rows are compared
-    by Hellinger distance, and f is spanned by kernels on the first rows, so give the rows in a random order.
+    It learns what no linear map can, such as which class is likely when two others are tied. Rows are
+    compared by Hellinger distance, and f is spanned by kernels on the first rows, so shuffle the rows first.
     """
 
     def fit(self, scores: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
