@@ -69,7 +69,9 @@ def choose(table: Table, chosen: list[int], free: list[int], labels: list[str], 
 
     used = {column for family in families.values() for column in family.values()}
     if not families or (chosen and used != set(chosen)):
-        if several and positive is None and (chosen or len(numeric) >= len(labels)):
+        named = sum(bool(SCORE_NAME.search(plain(table.names[column]))) for column in numeric)
+        meant_as_classes = chosen or named > 2 or (not named and len(numeric) >= len(labels))
+        if several and positive is None and meant_as_classes:
             raise CalbenchError(no_family(table, labels))
         return {}
     if not chosen and len(families) > 1:

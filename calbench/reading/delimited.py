@@ -13,7 +13,7 @@ from calbench.contracts import Bools, Ints
 from calbench.errors import CalbenchError, warn
 from calbench.reading.dialect import BOM, find_separator, open_text, split
 from calbench.reading.grid import SAMPLE_ROWS, Grid
-from calbench.reading.numbers import decimal_mark
+from calbench.reading.numbers import decimal_mark, looks_numeric
 from calbench.reading.options import DecimalMark
 from calbench.reading.table import CELLS_PER_CHUNK, Table
 
@@ -46,7 +46,7 @@ class Delimited:
         self._reader = split(parsed, self.separator)
 
         sample = self._take(SAMPLE_ROWS)
-        decimal = decimal or decimal_mark(cell.strip() for row in sample.rows for cell in row[:500])
+        decimal = decimal or self._decimal_mark([cell.strip() for row in sample.rows for cell in row[:500]])
         like = Table(
             self._source, [], [], sample.lines[:0], decimal=decimal, semicolons=self.separator == ";"
         )
@@ -68,6 +68,12 @@ class Delimited:
             yield table, records, kept
             records = self._take(size)
         self.grid.finish()
+
+    def _decimal_mark(self, cells: list[str]) -> DecimalMark | None:
+        mark = decimal_mark(cells)
+        # Between commas, a quoted "1,2" may be a list, and is too little to make 1.234 a thousand.
+        doubtful = self.separator == "," and any("." in cell and looks_numeric(cell) for cell in cells)
+        return None if mark == "comma" and doubtful else mark
 
     def _read_lines(self, path: Path) -> Iterator[str]:
         with open_text(path, self.encoding) as stream:

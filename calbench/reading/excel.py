@@ -27,7 +27,10 @@ def open_workbook(stream: Any, **options: bool) -> Any:
     with warnings.catch_warnings():
         # It warns of styles and extensions, which do not affect the cells.
         warnings.simplefilter("ignore", UserWarning)
-        return openpyxl.load_workbook(stream, **options)
+        try:
+            return openpyxl.load_workbook(stream, **options)
+        except (KeyError, ValueError, TypeError, RuntimeError) as error:
+            raise zipfile.BadZipFile(f"the workbook is damaged ({error})") from None
 
 
 def read_sheet(path: Path, options: Options) -> tuple[Table, str, int | None]:

@@ -15,6 +15,7 @@ from calbench.reading.numbers import NO_NUMBER, looks_numeric
 from calbench.reading.table import PADDING, Table, check_size, mask, tidy, trimmed
 
 SAMPLE_ROWS = 200
+_SHORT = "some rows have too few cells, and their last ones are taken as empty"
 Rows = Sequence[Sequence[str]]
 
 
@@ -31,10 +32,9 @@ def find_top(rows: Rows) -> tuple[int, bool]:
     counts = sorted(sum(map(bool, row)) for row in body) or [1]
     width = counts[len(counts) // 2]
     # pandas leaves the header of its index empty.
-    wide = [
-        i for i in used if filled[i] >= max(min(2, width), 0.6 * width) or rows[i][:1] == [""] * (width == 2)
-    ]
-    wide = wide or used
+    has_index = bool(body) and all(row[0] for row in body)
+    needed = max(min(2, width), 0.6 * width)
+    wide = [index for index in used if filled[index] + (has_index and not rows[index][0]) >= needed] or used
     top = wide[0]
     for below in wide[1:]:
         if not _is_preamble(rows[top], rows[below], body, after_gap=not all(filled[top:below])):
@@ -66,22 +66,19 @@ def _numeric_columns(rows: Rows) -> set[int]:
 
 
 def _is_header(row: Sequence[str], below: Rows) -> bool:
-    if not below or (
-        len(row) > 1 and [cell for cell in row if cell] == [str(i) for i in range(sum(map(bool, row)))]
-    ):
+    """It is, unless its cells are like those under them: numbers over numbers, and words that recur."""
+    names = [cell for cell in row if cell]
+    counts_from_zero = len(row) > 1 and names == [str(place) for place in range(len(names))]
+    if not below or counts_from_zero:
         return True
-    numeric = _numeric_columns(below)
+    numeric, others = _numeric_columns(below), [other for other in below if other != row]
     like_data = []
     for index, cell in enumerate(row):
         if cell.casefold() in NO_NUMBER:
             continue
         if index in numeric and not looks_numeric(cell):
             return True
-        like_data.append(index in numeric or any(other[index : index + 1] == [cell] for other in below))
-    if any(list(other) == list(row) for other in below) and not numeric and len(below) > 1:
-        return len({tuple(other) for other in below}) > 1 and not all(
-            any(other[i : i + 1] == [cell] and other != row for other in below) for i, cell in enumerate(row)
-        )
+        like_data.append(index in numeric or any(cell in other[index : index + 1] for other in others))
     has_fraction = any(looks_numeric(cell) and re.search(r"[.,]\d", cell) for cell in row)
     return not has_fraction and sum(like_data) <= 0.75 * len(like_data)
 
@@ -94,10 +91,17 @@ class Grid:
         if not any(cell.strip(PADDING) for row in sample for cell in row):
             raise CalbenchError(f"{like.source} is empty, or starts with {SAMPLE_ROWS} empty {like.unit}s.")
         top, self.has_header = find_top(sample)
-        self.start = top + self.has_header
         self.header = [cell.strip(PADDING) for cell in sample[top]]
+        # numpy.savetxt writes its header as a comment.
+        above = list(sample[top - 1]) if top else []
+        if not self.has_header and above[:1] == ["#"] and len(above) == len(self.header) + 1 > 2:
+            top, self.has_header, self.header = top - 1, True, above[1:]
+        self.start = top + self.has_header
         check_size(like.source, 1, len(self.header))
-        names = [tidy(cell) * self.has_header or f"column {i}" for i, cell in enumerate(self.header, 1)]
+        names = [
+            tidy(cell).removeprefix("# ") * self.has_header or f"column {place}"
+            for place, cell in enumerate(self.header, 1)
+        ]
         self.like = replace(like, names=names)
         if any(cell.strip(PADDING) for row in sample[:top] for cell in row):
             like.notes.append(f"{like.source}: the table starts at {like.unit} {lines[top]}, below a title.")
@@ -114,17 +118,17 @@ class Grid:
         running = np.concatenate([[0], np.cumsum(mask(pc.not_equal(cells, "")))])
         filled = running[offsets[1:]] - running[starts]
         kept = filled > 0
-        self._count("Blank rows are skipped", lines[~kept])
+        self._count("blank rows are skipped", lines[~kept])
 
         first = cells.take(pa.array(starts, mask=lengths == 0)).fill_null("")
         remark = pc.match_substring_regex(first, "^(#|//|```)")
         for row in np.flatnonzero(kept & mask(pc.or_(remark, pc.equal(first, self.header[0])))).tolist():
             if self.has_header and [cell.strip(PADDING) for cell in rows[row]] == self.header:
                 kept[row] = False
-                self._count("Repeats of the header are skipped", lines[row : row + 1])
+                self._count("repeats of the header are skipped", lines[row : row + 1])
             elif is_comment(rows[row]) and (lengths[row] != width or filled[row] == 1):
                 kept[row] = False
-                self._count("Comments are skipped", lines[row : row + 1])
+                self._count("comments are skipped", lines[row : row + 1])
 
         beyond = kept & (running[starts + np.minimum(lengths, width)] < running[offsets[1:]])
         if beyond.any():
@@ -147,10 +151,8 @@ class Grid:
     def finish(self) -> None:
         """Announce everything that was not taken as it stood."""
         for what, (count, first) in self._skipped.items():
-            sentence = (
-                f"{self.like.source}: {what[0].lower()}{what[1:]} ({count:,}, from {self.like.unit} {first})."
-            )
-            warn(sentence) if what == _SHORT else self.like.notes.append(sentence)
-
-
-_SHORT = "Some rows have too few cells, and their last ones are taken as empty"
+            sentence = f"{self.like.source}: {what} ({count:,}, from {self.like.unit} {first})."
+            if what == _SHORT:
+                warn(sentence)
+            else:
+                self.like.notes.append(sentence)

@@ -87,7 +87,12 @@ def test_a_download_then_every_option_offline(server):
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
-    [("corrupt", "checksum"), ("503", "error page"), ("cut", "was cut"), ("silent", "within 0.5 s")],
+    [
+        pytest.param("corrupt", "checksum", marks=pytest.mark.slow),
+        pytest.param("cut", "was cut", marks=pytest.mark.slow),
+        ("503", "error page"),
+        ("silent", "within 0.5 s"),
+    ],
 )
 def test_a_failure_says_what_to_do_and_leaves_nothing(server, cache_dir, fault, cause):
     server.fault = fault

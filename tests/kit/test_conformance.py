@@ -65,6 +65,12 @@ def test_the_example_package_conforms_without_being_installed():
     assert not failures(found)
 
 
+def test_the_manuals_plugin_conforms(tmp_path):
+    manual = (EXAMPLE.parents[1] / "docs" / "plugins.md").read_text(encoding="utf-8")
+    (tmp_path / "nearby.py").write_text(manual.split("```python")[1].split("```")[0])
+    assert not failures(checks(tmp_path / "nearby.py"))
+
+
 # Each rule, with the body of a calibrator that breaks it.
 BROKEN_CALIBRATORS = {
     "gives probabilities": "def predict(self, s): return np.column_stack([1 - s, s])",

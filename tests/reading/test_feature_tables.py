@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -106,6 +108,13 @@ def test_a_workbook_with_a_title_percentages_and_two_sheets(tmp_path):
     with pytest.raises(CalbenchError, match="--sheet"):
         load(tmp_path / "a.xlsx")
     assert load(tmp_path / "a.xlsx", "kind=probability,sheet=sheet copy").scores["Score %"][0] == 0.75
+
+
+def test_a_workbook_with_a_part_missing(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+    with pytest.raises(CalbenchError, match="damaged"):
+        load(tmp_path / "a.xlsx")
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r"])

@@ -62,6 +62,8 @@ SAME = {
     "predicted class": "pred,y_prob,y_true\n0,0.1,0\n0,0.25,0\n1,0.535,1\n1,0.9,1\n",
     "both classes": "p_1,p_0,y\n0.1,0.9,0\n0.25,0.75,0\n0.535,0.465,1\n0.9,0.1,1\n",
     "labels in names": "yes_votes,no_votes,score,y\n3,5,.1,no\n4,2,.25,no\n7,7,.535,yes\n1,9,.9,yes\n",
+    "indented": "".join(f",{line}\n" for line in ["Title,", *CLEAN.split()]),
+    "numpy": "# score label\n1.00e-01 0.00e+00\n2.50e-01 0.00e+00\n5.35e-01 1.00e+00\n9.00e-01 1.00e+00\n",
     "trailing separators": CLEAN.replace("0\n", "0,,\n"),
     "lists in a cell": 'score,label,tags\n0.1,0,a;b\n0.25,0,a;c\n0.535,1,"b;\nc"\n0.9,1,d;e\0\n',
     "a model called logit": CLEAN.replace("score", "logit"),
@@ -151,6 +153,10 @@ def test_amounts(read, cells):
         -3,
         1e6,
     ]
+
+
+def test_a_quoted_list_does_not_change_the_decimal_mark(read):
+    assert only(read('score,label,tags\n1.234,0,"1,2"\n2.345,1,"3,4"\n')) == [1.234, 2.345]
 
 
 def test_the_decimal_option_settles_a_doubt(read):
