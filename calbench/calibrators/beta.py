@@ -10,9 +10,8 @@ from calbench.calibrators.logistic import (
     fit_logistic,
     safe_targets,
     standardise,
-    with_intercept,
 )
-from calbench.calibrators.lookup import BLOCK
+from calbench.calibrators.lookup import row_blocks
 from calbench.calibrators.state import SavesFitted
 from calbench.contracts import Facts, Floats, Ints
 from calbench.conversion import sigmoid
@@ -20,12 +19,8 @@ from calbench.conversion import sigmoid
 
 def beta_features(z: Floats) -> tuple[Floats, Floats]:
     """ln p and -ln(1 - p), for p = sigmoid(z)."""
-    shared = np.abs(z)
-    np.log1p(np.exp(np.negative(shared, out=shared), out=shared), out=shared)
-    log_p = np.minimum(z, 0)
-    log_p -= shared
-    shared += np.maximum(z, 0)
-    return log_p, shared
+    shared = np.log1p(np.exp(-np.abs(z)))
+    return np.minimum(z, 0) - shared, np.maximum(z, 0) + shared
 
 
 class Beta(SavesFitted):
@@ -42,21 +37,26 @@ class Beta(SavesFitted):
     monotone = True
 
     def fit(self, scores: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
-        features = beta_features(scores)
-        self.centres_, self.scales_ = np.array([centre_and_scale(f, sample_weight) for f in features]).T
-        design, targets = self._design(features), safe_targets(scores, y, sample_weight)
+        design = np.ones((3, len(scores)))
+        for rows in row_blocks(len(scores)):
+            design[1, rows], design[2, rows] = beta_features(scores[rows])
+        self.centres_, self.scales_ = np.array([centre_and_scale(f, sample_weight) for f in design[1:]]).T
+        for feature, centre, scale in zip(design[1:], self.centres_, self.scales_, strict=True):
+            feature -= centre
+            feature /= scale or np.inf
+        targets = safe_targets(scores, y, sample_weight)
 
         def along(*directions: list[float]) -> tuple[float, Floats]:
             """The best fit whose (c, a, b) is an intercept plus multiples of the directions."""
             basis = np.array([[1, 0, 0], *directions], dtype=np.float64)
-            fit = fit_logistic(basis @ design, targets, sample_weight)
+            fit = fit_logistic(basis @ design, targets, sample_weight, scores=scores)
             return fit.loss, fit.coefficients @ basis
 
         if collinear(design):
             # The scores cannot tell a from b, so make them equal.
             fits = [along([0, *self.scales_ / (self.scales_.sum() or 1)])]
         else:
-            fit = fit_logistic(design, targets, sample_weight)
+            fit = fit_logistic(design, targets, sample_weight, scores=scores)
             fits = [(fit.loss, fit.coefficients)]
             if fit.coefficients[1:].min() < 0:
                 # The loss is convex, so the best rising map is then on the boundary.
@@ -66,12 +66,12 @@ class Beta(SavesFitted):
         return self
 
     def predict(self, scores: Floats) -> Floats:
-        blocks = (scores[first : first + BLOCK] for first in range(0, len(scores), BLOCK))
-        return np.concatenate([sigmoid(self.coefficients_ @ self._design(beta_features(z))) for z in blocks])
+        p, (c, a, b) = np.empty(len(scores)), self.coefficients_
+        for rows in row_blocks(len(scores)):
+            left, right = map(standardise, beta_features(scores[rows]), self.centres_, self.scales_)
+            p[rows] = sigmoid(c + a * left + b * right)
+        return p
 
     def facts(self) -> Facts:
         a, b = (self.coefficients_[1:] / np.where(self.scales_ > 0, self.scales_, np.inf)).tolist()
         return {"a": a, "b": b, "c": float(self.coefficients_[0] - self.centres_ @ [a, b])}
-
-    def _design(self, features: tuple[Floats, Floats]) -> Floats:
-        return with_intercept(*map(standardise, features, self.centres_, self.scales_))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calbench.calibrators.lookup import BLOCK, grid_cells
+from calbench.calibrators.lookup import BLOCK, grid_cells, row_blocks
 from calbench.contracts import Floats, Ints
 
 # Scores closer than this, relative to their size or to 1, differ by rounding alone.
@@ -78,7 +78,7 @@ def with_intercept(*features: Floats) -> Floats:
 
 def collinear(design: Floats) -> bool:
     """Whether some feature is a combination of the others, up to rounding."""
-    spread = np.linalg.eigvalsh(design @ design.T)
+    spread = np.linalg.eigvalsh([design @ row for row in design])  # Quicker than one thin product.
     return bool(spread[0] <= 1e-9 * spread[-1])
 
 
@@ -98,17 +98,18 @@ def fit_logistic(
     penalty: Floats | None = None,
     towards: Floats | float = 0.0,
     start: Floats | None = None,
+    scores: Floats | None = None,
 ) -> LogisticFit:
     """Minimise the cross-entropy of `sigmoid(c @ design)`, plus a quadratic penalty, by Newton's method.
 
     `design` is `(features, rows)`, and should be of order 1. Targets lie in [0, 1]. The penalty is
     `d @ penalty @ d / 2` for `d = c - towards`. A feature that is all zeros keeps its starting coefficient.
+    Many rows are first pooled by their `scores` (by default the first feature), for a good start.
     """
     size, rows = design.shape
     if start is None and size > 1 and rows > 2 * BLOCK:
-        start = fit_logistic(
-            *_pooled(design, targets, weights), penalty=penalty, towards=towards
-        ).coefficients
+        pooled = _pooled(design[1] if scores is None else scores, design, targets, weights)
+        start = fit_logistic(*pooled, penalty=penalty, towards=towards).coefficients
 
     def at(c: Floats) -> tuple[float, Floats, Floats]:
         loss, gradient, hessian = _derivatives(c, design, targets, weights)
@@ -143,9 +144,11 @@ def fit_logistic(
     return LogisticFit(c * (np.abs(c) > 1e-11), loss, hessian)
 
 
-def _pooled(design: Floats, targets: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
-    """The means of rows that are close in the first feature. Their fit is about a step from the true one."""
-    cell = grid_cells(design[1], float(design[1].min()), float(design[1].max()), BLOCK // 2)
+def _pooled(
+    scores: Floats, design: Floats, targets: Floats, weights: Floats | None
+) -> tuple[Floats, Floats, Floats]:
+    """The means of rows with close scores. Their fit is about a step from the true one."""
+    cell = grid_cells(scores, float(scores.min()), float(scores.max()), BLOCK // 2)
     counts = np.bincount(cell, weights).astype(np.float64)
     sums = [np.bincount(cell, row if weights is None else row * weights) for row in (*design, targets)]
     means = np.array(sums)[:, counts > 0] / counts[counts > 0]
@@ -165,10 +168,9 @@ def _derivatives(
 ) -> tuple[float, Floats, Floats]:
     """The cross-entropy, its gradient and its Hessian."""
     if len(targets) > BLOCK:
-        blocks = (slice(first, first + BLOCK) for first in range(0, len(targets), BLOCK))
         parts = [
             _derivatives(c, design[:, rows], targets[rows], None if weights is None else weights[rows])
-            for rows in blocks
+            for rows in row_blocks(len(targets))
         ]
         loss, gradient, hessian = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
         return loss, gradient, hessian

@@ -8,6 +8,10 @@ from calbench.contracts import Floats, Ints
 BLOCK = 16_384
 
 
+def row_blocks(rows: int) -> list[slice]:
+    return [slice(first, first + BLOCK) for first in range(0, rows, BLOCK)]
+
+
 def grid_cells(scores: Floats, low: float, high: float, cells: int) -> Ints:
     """Each score's cell among equal ones from `low` to `high`. A higher score never gets a lower cell."""
     place = scores.clip(low, high)

@@ -35,7 +35,8 @@ class Platt(SavesFitted):
     def fit(self, scores: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
         self.centre_, self.scale_ = centre_and_scale(scores, sample_weight)
         design = with_intercept(standardise(scores, self.centre_, self.scale_))
-        self.coefficients_ = fit_logistic(design, platt_targets(y, sample_weight), sample_weight).coefficients
+        targets = platt_targets(y, sample_weight)
+        self.coefficients_ = fit_logistic(design, targets, sample_weight).coefficients
         return self
 
     def predict(self, scores: Floats) -> Floats:

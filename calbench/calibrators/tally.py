@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calbench.calibrators.lookup import locate as locate
 from calbench.contracts import Floats, Ints
 
 

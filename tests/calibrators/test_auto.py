@@ -49,9 +49,11 @@ def test_it_is_the_stated_average():
     trends = [(z, 1, 0.15, 0.15), ((z - z.mean()) / z.std(), 0, 3, 3), (2 * np.arcsinh(z / 2), 0, 3, 1.5)]
     predictions, log_weights = [], []
     for feature, slope, *deviations in trends:
-        for bend, prior in [(1e-6, 27), (0.3, 9), (1, 3), (3, 1)]:
+        for bend, prior in [(0, 27), (0.3, 9), (1, 3), (3, 1)]:
             features = np.column_stack([np.ones(len(z)), feature, waves])
-            p, evidence = posterior_mode(features, y, np.r_[0, slope, 0.0 * j], np.r_[deviations, bend / j])
+            means, spreads = np.r_[0, slope, 0.0 * j], np.r_[deviations, bend / j]
+            used = spreads > 0
+            p, evidence = posterior_mode(features[:, used], y, means[used], spreads[used])
             predictions.append(p)
             log_weights.append(np.log(prior) + evidence / 2)
     mean = logit(softmax(log_weights) @ predictions)
@@ -88,3 +90,13 @@ def test_a_wild_margin_does_not_flatten_the_rest():
     scores, y = sample(2_000, lambda z: z)
     model = calbench.calibrator("auto").fit([*logit(scores), 1e12], [*y, 1])
     assert model.predict([-2, 0, 2]) == pytest.approx(expit([-2, 0, 2]), abs=0.06)
+
+
+def test_more_classes_are_calibrated_and_saved(tmp_path):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 1.5, (600, 3))
+    y, truth = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), softmax(logits, axis=1)
+    model = calbench.calibrator("auto").fit(3 * logits, y)
+    assert np.abs(model.predict(3 * logits) - truth).mean() < 0.03
+    calbench.save(model, tmp_path / "model.json")
+    assert np.array_equal(calbench.load(tmp_path / "model.json").predict(logits), model.predict(logits))
