@@ -12,11 +12,12 @@ from calbench import folders
 from calbench.benchmark.spec import Spec, read_benchmark
 from calbench.engine.execute import Progress, execute, progress_of
 from calbench.engine.plan import Plan, make_plan
-from calbench.engine.preflight import baseline_of, caution, check_layout
+from calbench.engine.preflight import baseline_of, caution, check_layout, refuse_unused_columns
 from calbench.errors import CalbenchError, warn
 from calbench.host.component import Kind
 from calbench.host.registry import Plugins, registry_with
-from calbench.objects import as_choices
+from calbench.objects import as_choices, holds_frame
+from calbench.reporting.text import counted
 
 if TYPE_CHECKING:
     from calbench.runs import Run
@@ -78,7 +79,7 @@ def run(
     job = prepare(benchmark, axes, columns, repeats, seed, baseline, plugins, timeout)
     finished = job.finish(jobs, scheduler, None if out is None else Path(out), progress)
     if finished._failed_cells:
-        warn(f"{finished._failed_cells:,} cells failed. The run's .problems gives each cause.")
+        warn(f"{counted(finished._failed_cells, 'cell')} failed. The run's .problems gives each cause.")
     return finished
 
 
@@ -93,7 +94,7 @@ class Job:
     def finish(self, jobs: int | None, scheduler: Any, folder: Path | None, show_progress: bool) -> "Run":
         _check_whole("jobs", jobs, 1)
         if folder is not None:
-            folders.claim(folder)
+            folders.claim(folder, "run.json")
         caution(self.plan, self.progress.pending)
         started, pending = time.perf_counter(), self.progress.cells_pending
         with _progress_bar(self.plan.cells, pending, show_progress) as advance:
@@ -131,6 +132,8 @@ def prepare(
     spec = spec.replacing(
         given, None if repeats is None else int(repeats), None if seed is None else int(seed)
     )
+    if not holds_frame(axes.get("dataset")):
+        refuse_unused_columns(spec, registry, columns)
     plan = make_plan(spec, registry, timeout, columns)
     check_layout(plan)
     return Job(plan, progress_of(plan), baseline_of(plan, baseline))

@@ -5,9 +5,14 @@ from pathlib import Path
 from calbench.errors import CalbenchError
 
 MARKER = ".calbench"
+RECORDS = {"run.json": "a run", "comparison.json": "a comparison"}
 
 
-def check(folder: Path) -> None:
+def check(folder: Path, record: str) -> None:
+    """`record` is the file that says what the folder is to hold. One kind never overwrites another."""
+    for name, kind in RECORDS.items():
+        if name != record and (folder / name).is_file() and (folder / MARKER).is_file():
+            raise CalbenchError(f"{folder} holds {kind}. Give --out a new or empty folder.")
     if folder.exists() and not folder.is_dir():
         raise CalbenchError(f"{folder} is a file. Give --out a new or empty folder.")
     if folder.is_dir() and not (folder / MARKER).is_file() and any(folder.iterdir()):
@@ -16,10 +21,10 @@ def check(folder: Path) -> None:
         )
 
 
-def claim(folder: Path) -> None:
+def claim(folder: Path, record: str) -> None:
     """Make the folder ready to be written to, or refuse it."""
     try:
-        check(folder)
+        check(folder, record)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / MARKER).touch()
     except OSError as error:

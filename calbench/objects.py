@@ -21,11 +21,7 @@ NEEDED_METHOD = {"classifier": "fit", "calibrator": "predict", "metric": "__call
 
 def as_choices(kind: Kind, given: Any, columns: Mapping[str, Any]) -> list[str | Component]:
     """One item, a list of them, or a dict of them by label."""
-    if isinstance(given, Mapping):
-        items = [(str(label), item) for label, item in given.items()]
-    else:
-        items = [("", item) for item in (given if isinstance(given, list | tuple) else [given])]
-    if not items:
+    if not (items := _items(given)):
         raise CalbenchError(f"The list of {kind}s is empty. Name one, or leave the argument out.")
     choices: list[str | Component] = []
     for label, item in items:
@@ -37,6 +33,16 @@ def as_choices(kind: Kind, given: Any, columns: Mapping[str, Any]) -> list[str |
         numbered = (stem + f" {number}" * (number > 1) for number in range(1, len(items) + 1))
         choices.append(_component(kind, label or next(n for n in numbered if n not in taken), item, columns))
     return choices
+
+
+def holds_frame(given: Any) -> bool:
+    return any(hasattr(item, "columns") for _, item in _items(given))
+
+
+def _items(given: Any) -> list[tuple[str, Any]]:
+    if isinstance(given, Mapping):
+        return [(str(label), item) for label, item in given.items()]
+    return [("", item) for item in (given if isinstance(given, list | tuple) else [given])]
 
 
 def _labelled(choice: str, label: str) -> str:

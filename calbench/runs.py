@@ -123,7 +123,7 @@ def strict_json(value: Any) -> Any:
 
 def save_run(run: Run, folder: Path) -> None:
     """run.json is removed first and written last, so a folder that has one is whole."""
-    folders.claim(folder)
+    folders.claim(folder, "run.json")
     (folder / "run.json").unlink(missing_ok=True)
     (folder / "details").mkdir(exist_ok=True)
     with replacing(folder / "results.csv") as draft:

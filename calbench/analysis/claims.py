@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from calbench.analysis.estimates import Estimate, Observations
-from calbench.benchmark.layout import Claim, Selector, Verdict, combined
+from calbench.benchmark.layout import Claim, Row, Verdict, combined
 
 WORST_FIRST: tuple[Verdict, ...] = ("fails", "unclear", "holds")
 
@@ -27,11 +27,11 @@ class Comparison:
 
 def comparisons(claim: Claim, observations: Observations) -> list[Comparison]:
     """The least favourable first, whose verdict is the claim's. Empty if any result is missing."""
-    rights: list[Selector | float] = [*claim.right] if isinstance(claim.right, list) else [claim.right]
+    rights: list[Row | float] = [*claim.right] if isinstance(claim.right, list) else [claim.right]
     found = []
     for each, one, other in product(claim.each, claim.left, rights):
         left = observations.estimate(combined(claim.where, each, one))
-        if isinstance(other, Selector):
+        if isinstance(other, Row):
             right = observations.estimate(combined(claim.where, each, other))
         else:
             zeros = None if left.blocks is None else np.zeros_like(left.blocks)
@@ -40,12 +40,7 @@ def comparisons(claim: Claim, observations: Observations) -> list[Comparison]:
         if math.isnan(difference.mean):
             return []
         varying: list[tuple[object, Sized]] = [(each, claim.each), (one, claim.left), (other, rights)]
-        names = [
-            name
-            for s, among in varying
-            if isinstance(s, Selector) and len(among) > 1
-            for name in s.picks().values()
-        ]
+        names = [name for s, among in varying if isinstance(s, Row) and len(among) > 1 for name in s.labels]
         found.append(Comparison(names, left, right, difference, *_judge(claim, difference)))
     return sorted(found, key=lambda each: (WORST_FIRST.index(each.verdict), each.room))
 

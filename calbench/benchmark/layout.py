@@ -54,8 +54,8 @@ class Column(Selector, Format):
     show: Literal["mean", "spread", "interval"] = "mean"
     against: Selector | None = None
     """Shows the paired difference from these results instead, with its interval."""
-    published: list[float | str] | str = []
-    """One for each row, or the name of such a list in the benchmark's `published` table."""
+    published: list[float | str] = []
+    """One for each row."""
     percentile: bool = False
     """Adds where the published figure falls among the repeats."""
 
@@ -102,7 +102,10 @@ class Section(Strict):
     _cross = field_validator("rows", mode="before")(_crossed)
 
     @model_validator(mode="after")
-    def _has_its_labels(self) -> Self:
+    def _is_rectangular(self) -> Self:
+        for column in self.columns:
+            if column.published and len(column.published) != len(self.rows):
+                raise ValueError(f"the column {column.label!r} needs a published figure for each row")
         if any(len(row.labels) != max(1, len(self.header)) for row in self.rows):
             raise ValueError("each row needs as many labels as header has titles")
         return self
@@ -113,13 +116,14 @@ class Claim(Format):
 
     text: str
     where: Selector = Selector()
-    each: list[Selector] = [Selector()]
-    left: list[Selector] = [Selector()]
+    each: list[Row] = [Row()]
+    left: list[Row] = [Row()]
     relation: Literal["<", ">", "="]
-    right: list[Selector] | float
+    right: list[Row] | float
     tolerance: float = 0.0
     """How far apart the two sides of `=` may be."""
-    why: str | dict[Verdict, str] = ""
+    why: str | dict[Verdict | Literal["missing"], str] = ""
+    """One explanation, or one for each verdict, so that none is shown beside a verdict it does not fit."""
 
     @field_validator("each", mode="before")
     @classmethod
@@ -139,22 +143,6 @@ class Layout(Strict):
     baseline: str | None = None
     claim: list[Claim] = []
     section: list[Section] = []
-    published: dict[str, list[float | str]] = {}
-
-    def figures_of(self, column: Column) -> list[float | str]:
-        return (
-            self.published.get(column.published, [])
-            if isinstance(column.published, str)
-            else column.published
-        )
-
-    @model_validator(mode="after")
-    def _is_rectangular(self) -> Self:
-        for section in self.section:
-            for column in section.columns:
-                if column.published and len(self.figures_of(column)) != len(section.rows):
-                    raise ValueError(f"{section.title}: {column.label} needs a published figure for each row")
-        return self
 
     def selectors(self) -> list[dict[str, str]]:
         """Every selection that the report will make."""

@@ -19,6 +19,7 @@ from calbench.host.registry import Registry
 
 FORMAT = 1
 MOST_SWEPT = 100_000
+LIST_KEYS = ("rows", "columns", "series", "points", "published", "each", "left", "right")
 
 # What fills an axis that neither a benchmark nor a flag gives.
 DEFAULTS: dict[Kind, list[str]] = {
@@ -84,7 +85,8 @@ def read_benchmark(benchmark: str, registry: Registry) -> Spec:
     """A registered benchmark by name, or a TOML file by path."""
     path = _locate(benchmark, registry, Path())
     try:
-        file = _File.model_validate(_read_toml(path, registry, ()))
+        content = _read_toml(path, registry, ())
+        file = _File.model_validate(_with_lists(content, content.pop("lists", {}), path))
     except ValidationError as error:
         raise CalbenchError(f"{path}: {_explain(error)}") from None
     grids = [_grid(file, table) for table in file.grid or [_GridTable()]]
@@ -132,6 +134,19 @@ def _read_toml(path: Path, registry: Registry, children: tuple[Path, ...]) -> di
     return parent | content
 
 
+def _with_lists(value: Any, lists: Any, path: Path, key: str = "") -> Any:
+    """Where a layout wants a list, a string names one in the `lists` table."""
+    if isinstance(value, dict) and key not in ("sweep", "variables"):
+        return {name: _with_lists(each, lists, path, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_with_lists(each, lists, path) for each in value]
+    if not isinstance(value, str) or key not in LIST_KEYS:
+        return value
+    if not isinstance(lists, dict) or value not in lists:
+        raise CalbenchError(f"{path}: {key} = {value!r} names nothing in the table [lists].")
+    return lists[value]
+
+
 def _explain(error: ValidationError) -> str:
     problems = error.errors()
     problem = next((p for p in problems if p["type"] == "extra_forbidden"), problems[0])
@@ -145,7 +160,11 @@ def _explain(error: ValidationError) -> str:
             "panels": Panel,
         }
         inside = [step for step in steps[:-1] if not step.startswith("#")]
-        keys = tables.get(inside[-1], Column).model_fields if inside else [*_File.model_fields, "extends"]
+        keys = (
+            tables.get(inside[-1], Column).model_fields
+            if inside
+            else [*_File.model_fields, "extends", "lists"]
+        )
         return f"unknown key: {place}. {suggest(steps[-1], keys)}"
     return f"{place}: {problem['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
 

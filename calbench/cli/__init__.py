@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from calbench import __version__
-from calbench.cli import cache, listing, plugin, running
+from calbench.cli import apply, cache, compare, listing, plugin, running
 from calbench.cli.common import say
 from calbench.errors import CalbenchError
 
@@ -23,6 +23,8 @@ app = typer.Typer(
 )
 app.command("run")(running.run)
 app.command("report")(running.report)
+app.command("compare")(compare.compare)
+app.command("apply")(apply.apply)
 app.command("list")(listing.list_components)
 app.add_typer(plugin.app, name="plugin")
 app.add_typer(cache.app, name="cache")

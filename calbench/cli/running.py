@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from calbench.cli.common import Format, FormatOption, PluginOption, names_of, say
+from calbench.cli.compare import report_comparison
 from calbench.reporting.text import counted, slug
 
 if TYPE_CHECKING:
@@ -99,9 +100,12 @@ def run(
     }
     reading = columns | {"gain": gain, "cost": cost, "drop": drop, "decimal": decimal, "sheet": sheet}
     if out is not None:
-        folders.check(out)
+        folders.check(out, "run.json")
     try:
         job = prepare(benchmark, axes, reading, repeats, seed, baseline, plugins or (), timeout)
+        for source in job.plan.sources.by_label.values():
+            for note in source.summary.get("notes", ()) if source.choice.startswith("file:") else ():
+                say(f"{source.label}: {note}")
         if dry_run:
             _describe(job, format)
             return
@@ -123,6 +127,8 @@ def report(
     format: FormatOption = Format.table,
 ) -> None:
     """Render a finished run again, from its folder alone."""
+    if report_comparison(folder, format):
+        return
     from calbench.reporting.publish import publish
     from calbench.reporting.run_report import full_report
     from calbench.runs import open_run

@@ -101,9 +101,7 @@ def run_on_cluster(
         room = TASKS_QUEUED_PER_THREAD * max(1, sum(client.nthreads().values())) - len(running)
         for task in islice(waiting, max(room, 0)):
             job = pickle.dumps((task, setup, environment))
-            future = client.submit(
-                _evaluate, run, job, held[task.data], key=f"calbench-{run}{task.data}{task.key}"
-            )
+            future = client.submit(_evaluate, run, job, held[task.data], pure=False)
             running[future] = task
             finished.add(future)  # type: ignore[no-untyped-call]
 

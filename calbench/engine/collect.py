@@ -68,7 +68,7 @@ def collect(
         "lengths": {"results": len(rows), "cells": len(cells), "curves": len(curves)},
         "warnings": dict(warnings),
         "problems": problems,
-        "layout": plan.spec.layout.model_dump(mode="json", exclude_unset=True),
+        "layout": plan.spec.layout.model_dump(exclude_unset=True),
     }
     return Run(results_table(rows), record, cells, curves)
 

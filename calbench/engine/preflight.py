@@ -1,10 +1,24 @@
 """Last looks at a plan before it runs."""
 
+from collections.abc import Mapping
+
 from calbench.benchmark.layout import AXES
+from calbench.benchmark.spec import Spec
 from calbench.engine import cache
 from calbench.engine.plan import Plan
+from calbench.engine.sources import columns_taken, dataset_choice
 from calbench.engine.tasks import Packed, Task
 from calbench.errors import CalbenchError, suggest, warn
+from calbench.host.registry import Registry
+
+
+def refuse_unused_columns(spec: Spec, registry: Registry, columns: Mapping[str, object]) -> None:
+    """A --gain that no dataset reads would give a profit that looks right and is not."""
+    choices = {each for grid in spec.grids for each in grid.axes["dataset"] if isinstance(each, str)}
+    taken = {name for choice in choices for name in columns_taken(dataset_choice(choice, registry)[0])}
+    if unused := next((name for name in columns if name not in taken), None):
+        other_way = " For other data, use the metric profit:gain=G,cost=C." * (unused in ("gain", "cost"))
+        raise CalbenchError(f"--{unused} is for files and DataFrames, and this run has none.{other_way}")
 
 
 def caution(plan: Plan, pending: list[Task]) -> None:

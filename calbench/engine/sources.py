@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
+from inspect import Parameter
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from calbench.dataset import Dataset, gain_reveals_outcome
 from calbench.engine import fingerprints
-from calbench.engine.sampling import Sampling, outer_splits
+from calbench.engine.sampling import TEST_SHARE, Sampling, outer_splits
 from calbench.engine.steps import Stopped
 from calbench.errors import CalbenchError, DownloadError, warn
 from calbench.host.choice import format_choice, parse_choice
@@ -52,6 +53,10 @@ def dataset_choice(text: str, registry: Registry) -> tuple[Component, Sampling]:
     return registry.make("dataset", name, given, label, also=SAMPLING), sampling
 
 
+def columns_taken(component: Component) -> dict[str, Parameter]:
+    return parameters_of(component.factory) if component.name in ("file", "openml") else {}
+
+
 def _exists(text: str) -> bool:
     try:
         return Path(text).expanduser().is_file()
@@ -70,13 +75,13 @@ class Sources:
     pickled: dict[str, bytes] = field(default_factory=dict)
     by_label: dict[str, Source] = field(default_factory=dict)
     _made: dict[str, Any] = field(default_factory=dict)
-    _entered: dict[tuple[str, Sampling], list[Source]] = field(default_factory=dict)
+    _entered: dict[tuple[object, ...], list[Source]] = field(default_factory=dict)
 
     def resolve(self, choice: str | Component) -> tuple[Component, Sampling]:
         if isinstance(choice, Component):
             return choice, Sampling()
         component, sampling = dataset_choice(choice, self.registry)
-        taken = parameters_of(component.factory) if component.name in ("file", "openml") else {}
+        taken = columns_taken(component)
         open_ones = {
             key: value
             for key, value in self.columns.items()
@@ -87,36 +92,44 @@ class Sources:
             component = self.registry.make("dataset", component.name, given | open_ones, component.label)
         return component, sampling
 
-    def enter(self, choices: Iterable[str | Component]) -> list[Source]:
-        sources = [source for choice in choices for source in self._enter(*self.resolve(choice))]
+    def enter(self, choices: Iterable[str | Component], collection: Sampling | None = None) -> list[Source]:
+        """`collection` is the sampling of the list, such as a suite, that the choices came from."""
+        sources = [source for choice in choices for source in self._enter(*self.resolve(choice), collection)]
         return list({source.label: source for source in sources}.values())
 
-    def _enter(self, component: Component, sampling: Sampling) -> list[Source]:
-        if (component.identity, sampling) not in self._entered:
-            self._entered[component.identity, sampling] = self._load(component, sampling)
-        return self._entered[component.identity, sampling]
+    def _enter(self, component: Component, sampling: Sampling, collection: Sampling | None) -> list[Source]:
+        key = (component.identity, sampling, collection)
+        if key not in self._entered:
+            self._entered[key] = self._load(component, sampling, collection)
+        return self._entered[key]
 
-    def _load(self, component: Component, sampling: Sampling) -> list[Source]:
+    def _load(self, component: Component, sampling: Sampling, collection: Sampling | None) -> list[Source]:
         source = Source(component.label, component.identity, sampling)
         try:
             if component.identity not in self._made:
                 self._made[component.identity] = self.make(component)
             made = self._made[component.identity]
-        except (DownloadError, Stopped) as error:
-            source = replace(source, failure=error.reason if isinstance(error, Stopped) else str(error))
-        else:
             if isinstance(made, list | tuple) and made and all(isinstance(each, str) for each in made):
-                return self.enter(_sampled(each, sampling) for each in made)
-            source = self._describe(source, made)
+                return self.enter(made, sampling)
+            source = self._describe(source, made, collection)
+        except Stopped as stop:
+            source = replace(source, failure=stop.reason)
+        except CalbenchError as error:
+            # The user can mend what they typed, but one bad member must not sink a suite.
+            if collection is None and not isinstance(error, DownloadError):
+                raise
+            source = replace(source, failure=str(error))
         if self.by_label.setdefault(source.label, source) is not source:
             raise CalbenchError(f"Two different datasets have the label {source.label!r}. Give each its own.")
         return [source]
 
-    def _describe(self, source: Source, data: object) -> Source:
+    def _describe(self, source: Source, data: object, collection: Sampling | None) -> Source:
         if not isinstance(data, Dataset):
             return replace(
                 source, failure=f"{source.label} is {type(data).__name__}, not a calbench.Dataset."
             )
+        if collection is not None:
+            source = replace(source, sampling=_inherited(source.sampling, collection, data))
         try:
             splits = outer_splits(data, source.sampling, self.seed, 0)
         except CalbenchError as error:
@@ -149,8 +162,14 @@ def _gain_notes(data: Dataset) -> list[str]:
     return ["Only positive rows have a gain, so decisions use the mean gain of the positive training rows."]
 
 
-def _sampled(choice: str, sampling: Sampling) -> str:
-    """A collection hands its sampling parameters on to its members."""
-    common = {key: value for key, value in vars(sampling).items() if value is not None}
-    name, given = parse_choice(choice)
-    return format_choice(name, common | given) if common else choice
+def _inherited(own: Sampling, collection: Sampling, data: Dataset) -> Sampling:
+    """A collection's sizes are upper limits, since its members differ in size."""
+    test_rows = round(TEST_SHARE * len(data)) if data.test is None else int(data.test.sum())
+    limited = replace(
+        collection,
+        train=collection.train if collection.train and collection.train < len(data) - test_rows else None,
+        test=collection.test if collection.test and collection.test < test_rows else None,
+    )
+    if data.test is None and limited.test and collection.train and not limited.train:
+        limited = replace(limited, train=len(data) - test_rows)
+    return replace(limited, **{key: value for key, value in vars(own).items() if value is not None})

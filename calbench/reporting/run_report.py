@@ -1,6 +1,7 @@
 """Puts a run's summary and its full report together."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 from calbench.analysis.estimates import Observations
 from calbench.analysis.standings import Standing
@@ -30,8 +31,13 @@ HOW_TO_READ = (
 def summary(run: Run) -> Document:
     """What the terminal and a notebook show."""
     view, layout = View(run), Layout.model_validate(run._record["layout"])
-    blocks = _own_layout(view, layout, brief=True)
-    if not blocks:
+    claims, own = _own_layout(view, layout, brief=True)
+    # Prose and figures are for the page. A heading stays only with its table.
+    kept = [block for block in own if isinstance(block, Heading | Table)]
+    blocks = claims + [b for pair in pairwise(kept) if isinstance(pair[1], Table) for b in pair]
+    if blocks:
+        blocks = [*sections.paragraphs(layout.description)[:1], *blocks]
+    else:
         every = experiments(view)
         alone = [each for each in every if not view.is_fused(each[3])]
         shown = next((some for some in (every, alone) if len(some) <= MOST_IN_SUMMARY["boards"]), [])
@@ -51,31 +57,30 @@ def summary(run: Run) -> Document:
 
 def full_report(run: Run) -> Document:
     view, layout = View(run), Layout.model_validate(run._record["layout"])
-    found = _own_layout(view, layout, brief=False) or [*_who_won(view, brief=False), *_curves(view)]
+    claims, own = _own_layout(view, layout, brief=False)
+    # Beside published figures, the reader must meet the data's source and limits first.
+    found = [*claims, *provenance.data(view), *own]
+    if not (claims or own):
+        found = [*_who_won(view, brief=False), *_curves(view), *provenance.data(view)]
     blocks = [
         *sections.paragraphs(layout.description),
         *found,
         *_all_leaderboards(view),
         *provenance.problems(view, MOST_IN_REPORT["problems"]),
-        *provenance.data(view),
         *provenance.software(view),
     ]
     return Document(layout.title, blocks)
 
 
-def _own_layout(view: View, layout: Layout, *, brief: bool) -> list[Block]:
+def _own_layout(view: View, layout: Layout, *, brief: bool) -> tuple[list[Block], list[Block]]:
+    """The benchmark's claims and sections, unless a flag has left them nothing to show."""
     if not (layout.claim or layout.section):
-        return []
+        return [], []
     observations = Observations(view.run)
-    blocks = sections.claims(layout, observations, brief=brief) + sections.sections(layout, observations)
-    if not any(isinstance(block, Table) for block in blocks) and not view.record["as_written"]:
-        return []
-    if brief:
-        # Prose and figures are for the page. A heading stays only with its table.
-        kept = [block for block in blocks if isinstance(block, Heading | Table)]
-        pairs = zip(kept, [*kept[1:], None], strict=True)
-        blocks = [block for block, after in pairs if isinstance(block, Table) or isinstance(after, Table)]
-    return blocks
+    claims, own = sections.claims(layout, observations, brief=brief), sections.sections(layout, observations)
+    if not any(isinstance(block, Table) for block in claims + own) and not view.record["as_written"]:
+        return [], []
+    return claims, own
 
 
 def _who_won(view: View, *, brief: bool) -> list[Block]:

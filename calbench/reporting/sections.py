@@ -10,7 +10,7 @@ from calbench.analysis.claims import comparisons
 from calbench.analysis.estimates import Estimate, Observations
 from calbench.benchmark.layout import Claim, Column, Layout, Panel, Section, combined
 from calbench.reporting.document import Block, Entry, Figure, Heading, Paragraph, Table
-from calbench.reporting.plots import draw_curve, label
+from calbench.reporting.plots import draw_curve, draw_reliability, label
 from calbench.reporting.text import MISSING, number, with_interval, with_spread
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def claims(layout: Layout, observations: Observations, *, brief: bool = False) -
 def _claim(claim: Claim, observations: Observations) -> list[Entry | str]:
     found = comparisons(claim, observations)
     if not found:
-        return [claim.text, "not available", "This run lacks a figure that it needs.", ""]
+        return [claim.text, "not available", "This run lacks a figure that it needs.", _why(claim, "missing")]
     worst, scale, digits = found[0], claim.scale, claim.digits
     evidence = f"{number(scale * worst.left.mean, digits)} against {number(scale * worst.right.mean, digits)}"
     if worst.names:
@@ -51,9 +51,13 @@ def _claim(claim: Claim, observations: Observations) -> list[Entry | str]:
         evidence += f", difference {_with_interval(worst.difference, scale, digits, signed=True)}"
     if len(found) > 1:
         evidence += f". Holds in {sum(each.verdict == 'holds' for each in found)} of {len(found)} comparisons"
-    why = claim.why if isinstance(claim.why, str) else claim.why.get(worst.verdict, "")
     verdict = Entry(VERDICTS[worst.verdict], best=worst.verdict == "holds")
-    return [claim.text, verdict, evidence + ".", " ".join(why.split())]
+    return [claim.text, verdict, evidence + ".", _why(claim, worst.verdict)]
+
+
+def _why(claim: Claim, verdict: str) -> str:
+    by_verdict: dict[Any, str] = {verdict: claim.why} if isinstance(claim.why, str) else claim.why
+    return " ".join(by_verdict.get(verdict, "").split())
 
 
 def _with_interval(estimate: Estimate, scale: float, digits: int, *, signed: bool) -> str:
@@ -64,14 +68,14 @@ def _with_interval(estimate: Estimate, scale: float, digits: int, *, signed: boo
 def sections(layout: Layout, observations: Observations) -> list[Block]:
     blocks: list[Block] = []
     for section in layout.section:
-        content = [*_table(layout, section, observations), *_figure(section, observations)]
+        content = [*_table(section, observations), *_figure(section, observations)]
         # Where a flag replaced an axis, a section may have nothing to show.
         if content or not (section.columns or section.panels):
             blocks += [Heading(section.title), *paragraphs(section.text), *content]
     return blocks
 
 
-def _table(layout: Layout, section: Section, observations: Observations) -> list[Block]:
+def _table(section: Section, observations: Observations) -> list[Block]:
     titles = list(section.header or [""])
     rows: list[list[Entry | str]] = [list(row.labels) for row in section.rows]
     anything = False
@@ -83,7 +87,7 @@ def _table(layout: Layout, section: Section, observations: Observations) -> list
             anything |= len(estimate.values) > 0
             rows[index].append(_ours(column, estimate, picks, observations))
             if column.published:
-                rows[index] += _published(column, layout.figures_of(column)[index], estimate)
+                rows[index] += _published(column, column.published[index], estimate)
     return [Table(titles, rows)] if anything else []
 
 
@@ -144,10 +148,15 @@ def _draw(panels: list[tuple[Panel, dict[str, Any]]], canvas: "Canvas") -> None:
     canvas.set_size_inches((6, 9.5, 10)[columns - 1], 3.3 * rows)
     for index, (panel, series) in enumerate(panels):
         axes = canvas.add_subplot(rows, columns, index + 1)
-        for name, curve in series.items():
-            draw_curve(axes, curve, name, marker="" if panel.curve else "o", markersize=3.5)
+        if panel.curve == "reliability":
+            draw_reliability(axes, series)
+        else:
+            for name, curve in series.items():
+                draw_curve(axes, curve, name, marker="" if panel.curve else "o", markersize=3.5)
         axes.set(
-            title=label(panel.title, 60), xlabel=label(panel.x_label, 60), ylabel=label(panel.y_label, 60)
+            title=label(panel.title, 60),
+            xlabel=label(panel.x_label or axes.get_xlabel(), 60),
+            ylabel=label(panel.y_label or axes.get_ylabel(), 60),
         )
         if any(series):
             axes.legend()

@@ -1,0 +1,117 @@
+import pytest
+from running import values, write
+
+import calbench
+from calbench.host.registry import Registry
+
+OFFER = """
+import calbench
+
+@calbench.hookimpl
+def {hook}():
+    return {offer}
+"""
+
+
+def plugin(path, offer="{'mine': object}", hook="calbench_calibrators"):
+    return write(path, OFFER.format(hook=hook, offer=offer))
+
+
+@pytest.mark.parametrize("source", ["import no_such_module", "def broken(:", "raise SystemExit('bye')"])
+def test_a_plugin_that_fails_on_import_is_a_warning(tmp_path, source):
+    with pytest.warns(calbench.CalbenchWarning, match=r"bad\.py failed to load.*(Error|Exit)"):
+        registry = Registry([write(tmp_path / "bad.py", source), plugin(tmp_path / "good.py")])
+    assert {"mine", "platt"} <= set(registry.offers("calibrator"))
+
+
+def test_one_name_from_two_plugins_names_both(tmp_path):
+    registry = Registry([plugin(tmp_path / "one.py"), plugin(tmp_path / "two.py", "{'mine': dict}")])
+    with pytest.raises(
+        calbench.CalbenchError, match=r"one\.py and two\.py both offer a calibrator named 'mine'"
+    ):
+        registry.offers("calibrator")
+
+
+def test_a_misspelt_hook_is_named(tmp_path):
+    with pytest.raises(
+        calbench.CalbenchError, match=r"p\.py .*calbench_calibrator\. .*'calbench_calibrators'"
+    ):
+        Registry([plugin(tmp_path / "p.py", hook="calbench_calibrator")])
+
+
+@pytest.mark.parametrize(("offer", "message"), [("[object]", "a dict of names"), ("{'a': 3}", "not to int")])
+def test_a_hook_that_returns_the_wrong_thing(tmp_path, offer, message):
+    with pytest.raises(calbench.CalbenchError, match=message):
+        Registry([plugin(tmp_path / "p.py", offer)]).offers("calibrator")
+
+
+def test_a_missing_plugin_file(tmp_path):
+    with pytest.raises(calbench.CalbenchError, match="does not exist"):
+        Registry([tmp_path / "absent.py"])
+
+
+def test_editing_a_plugin_or_its_neighbour_gives_fresh_results(tmp_path):
+    source = """
+        import calbench, numpy as np
+        from level_setting import LEVEL
+
+        class Flat:
+            def fit(self, scores, y):
+                return self
+            def predict(self, scores):
+                return np.full(len(scores), LEVEL + {extra})
+
+        @calbench.hookimpl
+        def calbench_calibrators():
+            return {{"flat": Flat}}
+    """
+
+    def mse(level, extra):
+        write(tmp_path / "level_setting.py", f"LEVEL = {level}")
+        file = write(tmp_path / "flat.py", source.format(extra=extra))
+        run = calbench.run(
+            calibrators=["flat", f"constant:p={level + extra},label=twin"], repeats=1, plugins=[file]
+        )
+        assert values(run, "flat") == values(run, "twin")
+        return values(run, "flat")[0]
+
+    # The first two neighbours have the same size, which can fool Python's cache of bytecode.
+    assert len({mse(0.25, 0), mse(0.75, 0), mse(0.75, 0.125)}) == 3
+
+
+def test_a_file_plugin_gives_one_component_through_each_hook(tmp_path):
+    write(
+        tmp_path / "mine.toml",
+        'datasets = ["blobs:rows=120"]\nclassifiers = ["ridge"]\nscenarios = ["halves"]',
+    )
+    file = write(
+        tmp_path / "every_hook.py",
+        """
+        from pathlib import Path
+        import calbench, numpy as np
+        from sklearn.linear_model import RidgeClassifier
+
+        HERE = Path(__file__).parent
+
+        def blobs(rows=50):
+            y = np.arange(rows) % 2
+            return calbench.Dataset(np.random.default_rng(0).normal(size=(rows, 2)) + 3 * y[:, None], y)
+
+        class Hard:
+            input_kind = "probability"
+            def fit(self, scores, y):
+                assert 0 <= scores.min() and scores.max() <= 1
+                return self
+            def predict(self, scores):
+                return np.where(scores > 0.5, 0.9, 0.1)
+
+        calbench_datasets = calbench.hookimpl(lambda: {"blobs": blobs})
+        calbench_classifiers = calbench.hookimpl(lambda: {"ridge": RidgeClassifier})
+        calbench_calibrators = calbench.hookimpl(lambda: {"hard": Hard})
+        calbench_metrics = calbench.hookimpl(lambda: {"top": lambda: lambda y, p: p.max()})
+        calbench_scenarios = calbench.hookimpl(lambda: {"halves": lambda: [1, 1]})
+        calbench_benchmarks = calbench.hookimpl(lambda: {"mine": lambda: HERE / "mine.toml"})
+        """,
+    )
+    run = calbench.run("mine", calibrators=["hard"], metrics=["top"], repeats=1, plugins=[file])
+    assert values(run, "hard", "top") == pytest.approx([0.81 / 0.82])

@@ -1,0 +1,30 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PIP = [sys.executable, "-m", "pip", "--quiet"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_copy_runs_from_another_folder(tmp_path, way):
+    source = f"git+{ROOT.as_uri()}"
+    if way == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True)
+        (source,) = tmp_path.glob("*.whl")
+    elif not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    site = tmp_path / "site"
+    subprocess.run([*PIP, "install", "--no-deps", "--target", site, source], check=True)
+
+    def run(*command):
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        return subprocess.check_output([sys.executable, *command], cwd=tmp_path, env=environment, text=True)
+
+    assert run("-c", "import calbench; print(calbench.__file__)").startswith(str(site))
+    assert "Which calibrator won" in run(site / "bin" / "calbench", "run", "--repeats=1", "--out=run")
+    assert (tmp_path / "run" / "report.html").exists()
