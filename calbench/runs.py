@@ -174,10 +174,12 @@ def _read_lines(path: Path) -> list[dict[str, Any]]:
 
 
 def _read_results(path: Path) -> pd.DataFrame:
-    types = dict.fromkeys(TEXT_COLUMNS, str) | {"repeat": int, "value": float}
-    table = pd.read_csv(
-        path, dtype=types, keep_default_na=False, na_values={"value": [""]}, float_precision="round_trip"
-    )
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)
     if tuple(table.columns) != COLUMNS:
         raise ValueError(f"the columns of results.csv are not {','.join(COLUMNS)}")
-    return table.assign(**{name: _mapped(table[name], from_csv_text) for name in TEXT_COLUMNS})
+    return table.assign(
+        **{name: _mapped(table[name], from_csv_text) for name in TEXT_COLUMNS},
+        repeat=table["repeat"].astype(int),
+        # Python's parser gives back the very same number in every version of pandas.
+        value=[float(text or "nan") for text in table["value"].tolist()],
+    )

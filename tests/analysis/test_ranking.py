@@ -154,7 +154,13 @@ def test_copies_of_a_datasets_experiments_do_not_narrow_the_interval():
         )
 
     assert limits(20) == pytest.approx(limits(1))
-    assert limits(1)[:, 0] == pytest.approx(stats.ttest_1samp(wins[:, 0], 0).confidence_interval(), abs=0.04)
+
+
+@pytest.mark.parametrize("datasets", [5, 12])
+def test_the_intervals_cover_the_true_win_rate(datasets):
+    wins = np.random.default_rng(0).random((datasets, 2000))
+    low, high = ranking.bootstrap(wins, np.arange(datasets), lambda rows: rows.mean(axis=0))
+    assert 0.9 < np.mean((low < 0.5) & (high > 0.5)) < 0.98
 
 
 def test_a_paired_interval_is_students():

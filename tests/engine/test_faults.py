@@ -62,7 +62,7 @@ CAUSES = {
 
 
 def results(folder):
-    return pd.read_csv(folder / "results.csv")
+    return pd.read_csv(folder / "results.csv", keep_default_na=False, na_values=[""])
 
 
 def test_a_faulty_calibrator_spoils_only_its_own_cells(tmp_path, monkeypatch):
