@@ -73,7 +73,7 @@ def simulate(setting, seeds):
     return verdicts.count("none") / len(verdicts), covered.mean(axis=0).min(), covered.all(axis=1).mean()
 
 
-def main(seeds=200):
+def main(seeds=100):
     warnings.simplefilter("ignore", calbench.CalbenchWarning)
     print(
         f"{seeds} seeds\n\n| Scores | Rows | Says `none` | Covers each | Covers all |\n|---|--:|--:|--:|--:|"

@@ -44,7 +44,7 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
     def __init__(
         self,
         estimator: Any = None,
-        calibrator: str = "auto",
+        calibrator: str = "platt",
         *,
         cv: Any = 5,
         random_state: int | None = 0,

@@ -161,7 +161,7 @@ def weigh(
 
     findings = Findings(
         recommended=models[0].recommended,
-        verdict=verdict_on(models, metric),
+        verdict=verdict_on(models, metric, len(data.classes)),
         threshold=_threshold(evidence),
         metric=metric,
         rows=len(data),

@@ -152,7 +152,7 @@ def _settled_weights(given: ArrayLike | None) -> tuple[Floats | None, bool]:
     weights = as_weights(given, counts=False)
     if weights is None:
         return None, True
-    counted = bool((weights == weights.round()).all())
+    counted = bool((weights == weights.round()).all() and weights.max() < 2**40)
     if not counted:
         weights = weights / weights.max()
         weights *= weights.sum() / (weights @ weights)

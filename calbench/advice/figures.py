@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from calbench.advice.findings import BASELINE, Findings, ModelFindings, Points
+from calbench.advice.findings import BASELINE, PROFIT_ROWS, Findings, ModelFindings, Points
 from calbench.reporting.document import Figure
 from calbench.reporting.plots import draw_curve, draw_reliability, label
 
@@ -25,7 +25,7 @@ def figures_of(model: ModelFindings, findings: Findings) -> Iterator[Figure]:
     if classes := [name for name in model.curves[BASELINE] if name.startswith("class ")]:
         yield Figure(f"classes{suffix}", "Reliability of each class.", partial(_by_class, model, classes))
     if "profit" in model.curves[BASELINE]:
-        caption = "Total profit on the held-out rows, acting on the best expected returns first."
+        caption = f"Profit per {PROFIT_ROWS:,} held-out rows, acting on the best expected returns first."
         yield Figure(f"profit{suffix}", caption, partial(_profit, model))
 
 

@@ -13,6 +13,8 @@ from calbench.errors import CalbenchError, cause_of
 FILE_NAME = "comparison.json"
 FORMAT_VERSION = 1
 BASELINE = "none"
+# Profits are shown per this many rows, which holds whatever the scale of the weights.
+PROFIT_ROWS = 1000
 
 Points = dict[str, list[float]]
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from calbench import folders
 from calbench.advice.figures import figures_of
-from calbench.advice.findings import BASELINE, FILE_NAME, Estimate, Findings, ModelFindings
-from calbench.advice.verdict import METRIC_NAMES, PROFIT_ROWS, money, money_range, on_profit
-from calbench.errors import CalbenchError
+from calbench.advice.findings import BASELINE, FILE_NAME, PROFIT_ROWS, Estimate, Findings, ModelFindings
+from calbench.advice.verdict import METRIC_NAMES, money, money_range, on_profit
 from calbench.files import write_text
 from calbench.reporting.document import Block, Bullets, Document, Entry, Heading, Paragraph, Table
 from calbench.reporting.text import csv_text, digits_for, number
@@ -116,13 +115,11 @@ def to_csv(findings: Findings) -> str:
 
 
 def check_folder(folder: Path) -> None:
-    folders.check(folder)
-    if (folder / "run.json").exists():
-        raise CalbenchError(f"{folder} holds a benchmark run. Give --out a new or empty folder.")
+    folders.check(folder, FILE_NAME)
 
 
 def write_folder(findings: Findings, folder: Path) -> None:
-    folders.claim(folder)
+    folders.claim(folder, FILE_NAME)
     write_text(folder / FILE_NAME, findings.to_json())
     write_text(folder / "leaderboard.csv", to_csv(findings))
     write_reports(findings, folder)

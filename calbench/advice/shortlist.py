@@ -34,7 +34,6 @@ def shortlist(registry: Registry, choices: Sequence[str] | None, classes: int) -
     """The contestants, simplest first. The first is always `none`."""
     if choices is None:
         choices = TWO_CLASSES if classes == 2 else SEVERAL_CLASSES
-        choices = [c for c in choices if c in registry.offers("calibrator")]  # TEMPORARY
     distinct: dict[str, Component] = {}
     for choice in [BASELINE, *([choices] if isinstance(choices, str) else choices)]:
         component = registry.resolve("calibrator", choice)

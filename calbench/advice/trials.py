@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from calbench.advice.evidence import Evidence
-from calbench.advice.findings import Omission
+from calbench.advice.findings import PROFIT_ROWS, Omission
 from calbench.advice.folds import Plan, Round
 from calbench.advice.uncertainty import Means
 from calbench.calibration import Calibration
@@ -23,7 +23,7 @@ from calbench.metrics.curves import profit_curve, reliability
 from calbench.metrics.gaps import Ece
 from calbench.metrics.profit import stakes_of
 from calbench.metrics.scores import LOSSES
-from calbench.metrics.tally import mean
+from calbench.metrics.tally import mean, weights_or_ones
 
 MOST_CLASSES_DRAWN = 30
 
@@ -113,7 +113,8 @@ def _curves(data: Dataset, judged: Round, p: Floats, payoffs: Payoffs | None) ->
     y = data.labels[judged.rows]
     curves = {"reliability": reliability(y, p, judged.weights)}
     if payoffs is not None:
-        curves["profit"] = profit_curve(y, p, judged.weights, payoffs)
+        weights = weights_or_ones(judged.weights, len(y))
+        curves["profit"] = profit_curve(y, p, weights * PROFIT_ROWS / weights.sum(), payoffs)
     if 2 < len(data.classes) <= MOST_CLASSES_DRAWN:
         for column, name in enumerate(data.classes):
             curves[f"class {name}"] = reliability(y == column, p[:, column], judged.weights)

@@ -1,16 +1,15 @@
 """The findings in plain sentences."""
 
 from calbench.advice.choosing import is_credible
-from calbench.advice.findings import BASELINE, Estimate, ModelFindings
+from calbench.advice.findings import BASELINE, PROFIT_ROWS, Estimate, ModelFindings
 
-PROFIT_ROWS = 1000
 METRIC_NAMES = {"brier": "Brier score", "log-loss": "log-loss", "mse": "MSE"}
 # A share of the loss that few would go to any trouble for.
 NEGLIGIBLE = 0.01
 
 
-def verdict_on(models: list[ModelFindings], metric: str) -> str:
-    sentence = _on_calibrating(models[0], metric)
+def verdict_on(models: list[ModelFindings], metric: str, classes: int) -> str:
+    sentence = _on_calibrating(models[0], metric, classes)
     if len(models) == 1:
         return sentence
     close = [model.name for model in models[1:] if not is_credible(model.behind)]
@@ -18,7 +17,7 @@ def verdict_on(models: list[ModelFindings], metric: str) -> str:
     return f"The best scores are {models[0].name}{doubt}. {sentence}"
 
 
-def _on_calibrating(model: ModelFindings, metric: str) -> str:
+def _on_calibrating(model: ModelFindings, metric: str, classes: int) -> str:
     name, before = METRIC_NAMES[metric], model.standing(BASELINE).metrics[metric]
     rivals = [standing for standing in model.leaderboard if standing.calibrator != BASELINE]
     if model.recommended != BASELINE:
@@ -37,7 +36,7 @@ def _on_calibrating(model: ModelFindings, metric: str) -> str:
 
     leave = "Leave the scores as they are"
     if model.kind == "margin":
-        leave = "Take the plain logistic function (or softmax) of the scores"
+        leave = f"Take the plain {'logistic function' if classes == 2 else 'softmax'} of the scores"
     if not rivals:
         return "No calibrator could be tried, so nothing is known about whether one would help."
     sentence = f"{leave}: no calibrator credibly lowers the {name}."
