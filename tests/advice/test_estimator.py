@@ -35,7 +35,8 @@ def test_passes_the_checks_of_scikit_learn():
 @pytest.mark.parametrize("calibrator", ["temperature", "isotonic", "evidential-likelihood", "auto"])
 def test_other_calibrators_pass_them_too(calibrator):
     # On several classes auto resamples its rows, which makes a weight differ from a repeated row.
-    excused = {"check_sample_weight_equivalence_on_dense_data"} if calibrator == "auto" else set()
+    equivalence = {f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")}
+    excused = equivalence if calibrator == "auto" else set()
     assert failed_checks(CalibratedClassifier(LogisticRegression(), calibrator)) <= excused
 
 
