@@ -125,6 +125,9 @@ def prepare(
         raise CalbenchError(f"The timeout is a number of seconds above zero, not {timeout}.")
     registry = registry_with(plugins)
     columns = {key: value for key, value in columns.items() if value is not None}
+    for key in columns.keys() & {"target", "weight", "group", "gain", "cost"}:
+        if not isinstance(columns[key], str) and hasattr(columns[key], "__len__"):
+            raise CalbenchError(f"{key}= is the name of a column. To give values, use calbench.Dataset.")
     given = {kind: as_choices(kind, items, columns) for kind, items in axes.items() if items is not None}
     if benchmark is None and not given:
         benchmark = "quick"

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calbench import guard
-from calbench.contracts import Curve, Facts, Floats, Ints, ScoreKind
+from calbench.columns import classes_in, column_names, in_class_order, with_labels
+from calbench.contracts import Curve, Facts, Floats, ScoreKind
 from calbench.conversion import LogOdds, to_probabilities
 from calbench.errors import CalbenchError, Unavailable, warn
 from calbench.host.component import Component
 from calbench.host.registry import Plugins, registry_with
 from calbench.inputs import as_numbers, as_scores, as_weights, check_lengths, infer_kind, refuse_rows
-from calbench.labels import binary_labels, column_labels, label_text
 
 ROUNDING = 1e-9
 ROW_SUM = 1e-6
@@ -49,6 +49,8 @@ class Calibration:
     classes_: tuple[str, ...]
     _method: Any
     _log_odds: LogOdds | None
+    _columns: Sequence[str] = ()
+    """The named columns of scores that it was chosen for, which `apply` looks for."""
 
     def __init__(
         self,
@@ -73,11 +75,9 @@ class Calibration:
 
     def fit(self, scores: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from scores and their outcomes, afresh. `sample_weight` counts rows."""
-        numbers = as_numbers(scores, "scores")
-        check_lengths(scores=numbers)
+        numbers, labels, classes = with_labels(scores, y, self._positive, self._classes)
         kind = self._kind or infer_kind(numbers)
         numbers = as_scores(numbers, kind)
-        labels, classes = self._read_labels(y, numbers, getattr(scores, "columns", None))
         weights = as_weights(sample_weight)
         check_lengths(scores=numbers, labels=labels, weights=weights)
         if weights is not None and not weights.all():
@@ -146,21 +146,6 @@ class Calibration:
             raise Unavailable(f"{self._component.label} cannot be saved: it needs get_state and set_state.")
         return method
 
-    def _read_labels(self, y: ArrayLike, scores: Floats, columns: Any) -> tuple[Ints, tuple[str, ...]]:
-        if scores.ndim == 1:
-            named = self._positive is None and self._classes is not None
-            return column_labels(y, 2, self._classes) if named else binary_labels(y, self._positive)
-        if self._positive is not None:
-            raise CalbenchError("positive= is for two classes. Leave it out, or give one column of scores.")
-        if self._classes is None and columns is not None and list(columns) != list(range(len(columns))):
-            try:
-                return column_labels(y, scores.shape[1], list(columns))
-            except CalbenchError as error:
-                raise CalbenchError(
-                    f"{error} Name the columns after the classes, or give classes=."
-                ) from None
-        return column_labels(y, scores.shape[1], self._classes)
-
     def _fitted(self) -> Any:
         if not hasattr(self, "_method"):
             raise CalbenchError(f"{self._component.label} is not fitted yet. Call fit(scores, y) first.")
@@ -168,15 +153,10 @@ class Calibration:
 
     def _prepare(self, scores: Any) -> Floats:
         method = self._fitted()
-        numbers = as_scores(as_numbers(scores, "scores"), self.kind_)
-        columns = numbers.shape[1] if numbers.ndim == 2 else 2
-        if columns != len(self.classes_):
-            raise CalbenchError(
-                f"It was fitted on {len(self.classes_)} classes; these scores have {columns}."
-            )
-        names = [label_text(name) for name in getattr(scores, "columns", ())]
-        if numbers.ndim == 2 and set(names) == set(self.classes_) and self._classes is None:
-            numbers = numbers[:, [names.index(name) for name in self.classes_]]
+        numbers = in_class_order(as_numbers(scores, "scores"), column_names(scores), self.classes_)
+        numbers = as_scores(numbers, self.kind_)
+        if (given := classes_in(numbers)) != len(self.classes_):
+            raise CalbenchError(f"It was fitted on {len(self.classes_)} classes; these scores have {given}.")
         return _converted(numbers, self.kind_, method, self._log_odds)
 
     def _call(self, function: Any, *args: Any, **kwargs: Any) -> Any:

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calbench.columns import models_with_labels
 from calbench.contracts import Bools, Floats, Ints, Payoffs, ScoreKind
 from calbench.errors import CalbenchError
 from calbench.inputs import as_numbers, as_scores, as_weights, check_lengths, refuse_rows
-from calbench.labels import any_labels, binary_labels, column_labels
+from calbench.labels import any_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,9 +56,15 @@ class Dataset:
         if labels is None or (features is None) == (scores is None):
             raise CalbenchError("A Dataset needs labels, and either features or scores=.")
         self.features = None if features is None else _as_table(features)
-        self.scores = {} if scores is None else _as_ready_scores(scores, kind)
         self.kind = kind
-        self.labels, self.classes = self._read_labels(labels, positive, classes)
+        self.scores: dict[str, Floats] = {}
+        if scores is None:
+            self.labels, self.classes = any_labels(labels, positive, classes)
+        elif kind is None:
+            raise CalbenchError("Say what the ready scores are, with kind='probability' or kind='margin'.")
+        else:
+            models, self.labels, self.classes = models_with_labels(scores, labels, positive, classes)
+            self.scores = {name: as_scores(numbers, kind) for name, numbers in models.items()}
         self.weights = as_weights(weights)
         self.groups = None if groups is None else _as_groups(groups)
         self.gain_model = gain_model
@@ -82,18 +89,6 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<calbench.Dataset of {len(self):,} rows, classes {', '.join(self.classes)}>"
-
-    def _read_labels(
-        self, labels: Any, positive: object, classes: Sequence[object] | None
-    ) -> tuple[Ints, tuple[str, ...]]:
-        shapes = {values.shape[1:] for values in self.scores.values()}
-        if len(shapes) > 1:
-            raise CalbenchError("Every model's scores must cover the same classes.")
-        if not shapes:
-            return any_labels(labels, positive, classes)
-        if (shape := shapes.pop()) or (classes is not None and positive is None):
-            return column_labels(labels, shape[0] if shape else 2, classes)
-        return binary_labels(labels, positive)
 
     def _per_row(self, values: ArrayLike, what: str) -> Floats:
         try:
@@ -145,8 +140,12 @@ def payoffs_of(data: Dataset, train: Ints) -> Payoffs:
 
 
 def gain_reveals_outcome(gain: Floats, y: Ints) -> bool:
-    """Whether these are amounts received, which no negative row has, and so cannot inform a decision."""
-    return bool((y == 0).any()) and not np.nan_to_num(gain[y == 0]).any()
+    """Whether these are amounts received, which negative rows lack, and so cannot inform a decision."""
+    lacking, negative = np.nan_to_num(gain) == 0, y == 0
+    if not negative.any() or lacking[negative].all():
+        return bool(negative.any())
+    # A refund or a slip on a few negative rows must not hand the outcomes to the decision.
+    return not negative.all() and bool(lacking[negative].mean() - lacking[~negative].mean() > 0.5)
 
 
 def _as_table(features: Any) -> "pd.DataFrame":
@@ -170,17 +169,6 @@ def _as_table(features: Any) -> "pd.DataFrame":
         else:
             columns[name] = pd.Categorical(column.astype(object).map(str, na_action="ignore").to_numpy())
     return pd.DataFrame(columns)
-
-
-def _as_ready_scores(
-    scores: ArrayLike | Mapping[str, ArrayLike], kind: ScoreKind | None
-) -> dict[str, Floats]:
-    if kind is None:
-        raise CalbenchError("Say what the ready scores are, with kind='probability' or kind='margin'.")
-    by_model = scores if isinstance(scores, Mapping) else {"scores": scores}
-    if not by_model:
-        raise CalbenchError("scores= holds no model. Give at least one array of scores.")
-    return {str(name): as_scores(as_numbers(values, "scores"), kind) for name, values in by_model.items()}
 
 
 def _as_groups(groups: ArrayLike) -> Ints:

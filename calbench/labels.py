@@ -48,6 +48,11 @@ def column_labels(
             f"The scores have {columns} columns, but the labels hold {len(names)} classes "
             f"({_listed(names)}). Name the class of each column with classes=[...]."
         )
+    if classes is None and names != sorted(names) and isinstance(np.ravel(labels)[0], str):
+        raise CalbenchError(
+            f"The labels are numbers written as text ({_listed(names)}), which sort in two ways. "
+            "Name the class of each column with classes=[...]."
+        )
     if classes is None:
         classes = numbers if set(names) <= set(numbers) else names
     if len(classes) != columns:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from calbench import guard
+from calbench.columns import with_labels
 from calbench.contracts import Best, Floats, Ints, Payoffs
 from calbench.errors import CalbenchError, Unavailable, warn
 from calbench.host.component import Component
 from calbench.host.registry import Plugins, registry_with
 from calbench.inputs import as_numbers, as_scores, as_weights, check_lengths
-from calbench.labels import binary_labels, column_labels
 
 
 def metric(choice: str, *, plugins: Plugins = ()) -> "Measure":
@@ -52,12 +52,8 @@ class Measure:
         classes: Sequence[object] | None = None,
     ) -> float:
         """The metric's value. Where it is undefined, NaN and a warning that says why."""
-        predictions = as_scores(as_numbers(p, "predictions"), "probability", "predictions")
-        if predictions.ndim == 1:
-            labels, _ = binary_labels(y, positive)
-        else:
-            named = classes if classes is not None or not hasattr(p, "columns") else list(p.columns)
-            labels, _ = column_labels(y, predictions.shape[1], named)
+        predictions, labels, _ = with_labels(p, y, positive, classes, "predictions")
+        predictions = as_scores(predictions, "probability", "predictions")
         weights = as_weights(sample_weight, counts=False)
         bounds = None if intervals is None else as_numbers(intervals, "intervals")
         check_lengths(labels=labels, predictions=predictions, weights=weights, intervals=bounds)

@@ -1,17 +1,15 @@
 """Python objects as components, so that DataFrames and estimators can stand on an axis."""
 
 import inspect
-import sys
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from os import PathLike, fspath
 from typing import Any
 
-import cloudpickle
-
 from calbench.dataset import Dataset
-from calbench.engine.fingerprints import digest
+from calbench.engine.fingerprints import data_content, digest, gain_model_code, origin_of
 from calbench.errors import CalbenchError, cause_of
 from calbench.host.choice import format_choice, parse_choice
 from calbench.host.component import BUILT_IN, Component, Kind, Origin
@@ -28,7 +26,7 @@ def as_choices(kind: Kind, given: Any, columns: Mapping[str, Any]) -> list[str |
         if isinstance(item, str | PathLike):
             choices.append(_labelled(fspath(item), label))
             continue
-        stem = "data" if kind == "dataset" else getattr(item, "__name__", type(item).__name__)
+        stem = "data" if kind == "dataset" else _name_of(item)
         taken = {choice.label for choice in choices if isinstance(choice, Component)}
         numbered = (stem + f" {number}" * (number > 1) for number in range(1, len(items) + 1))
         choices.append(_component(kind, label or next(n for n in numbered if n not in taken), item, columns))
@@ -54,30 +52,32 @@ def _labelled(choice: str, label: str) -> str:
 
 
 def _component(kind: Kind, label: str, item: Any, columns: Mapping[str, Any]) -> Component:
+    """Its name is in angle brackets, where it can meet no registered one, and owes nothing to the label."""
+    if isinstance(own := getattr(item, "_component", None), Component) and own.kind == kind:
+        return replace(own, label=label)
     if kind == "dataset":
         data = _dataset(item, columns)
-        return Component(kind, label, label, {}, lambda: data, Origin(BUILT_IN, ()))
+        name = f"<data {digest(data_content(data), gain_model_code(data))}>"
+        return Component(kind, name, label, {}, lambda: data, Origin(BUILT_IN, ()))
     if inspect.isclass(item) or kind not in NEEDED_METHOD or not hasattr(item, NEEDED_METHOD[kind]):
         instance = f", or an object with {NEEDED_METHOD[kind]}()" if kind in NEEDED_METHOD else ""
         raise CalbenchError(f"A {kind} is a name{instance}, not {item!r}.")
     if hasattr(item, "get_params"):
         from sklearn.base import clone
 
-        item = clone(item)
+        raw_table, item = getattr(item, "raw_table", False), clone(item)
+        item.raw_table = raw_table
     try:
-        content = digest(cloudpickle.dumps(item))
+        origin = origin_of(item)
     except Exception as error:
         raise CalbenchError(f"The {kind} {label} cannot be sent to a worker: {cause_of(error)}.") from None
-    parts = [item, *(item.get_params().values() if hasattr(item, "get_params") else ())]
-    homes = {(part if inspect.isroutine(part) else type(part)).__module__ or "" for part in parts}
-    origin = Origin("Python object", tuple(sorted(_outside_python(homes))), content=content)
-    return Component(kind, label, label, {}, partial(_fresh, item), origin)
+    return Component(kind, f"<{_name_of(item)}>", label, {}, partial(_fresh, item), origin)
 
 
-def _outside_python(modules: set[str]) -> set[str]:
-    return {
-        name for name in modules if name.partition(".")[0] not in {*sys.stdlib_module_names, "__main__", ""}
-    }
+def _name_of(item: Any) -> str:
+    if isinstance(own := getattr(item, "_component", None), Component):
+        return own.label
+    return str(getattr(item, "__name__", type(item).__name__))
 
 
 def _fresh(item: Any, random_state: int = 0) -> Any:
@@ -86,6 +86,9 @@ def _fresh(item: Any, random_state: int = 0) -> Any:
     if hasattr(item, "get_params"):
         unset = [k for k, v in item.get_params().items() if k.split("__")[-1] == "random_state" and v is None]
         item.set_params(**dict.fromkeys(unset, random_state))
+        parts = {base.__name__ for part in item.get_params().values() for base in type(part).__mro__}
+        if "ColumnTransformer" in parts:
+            item.raw_table = True  # It picks columns by name or place, and encoding would change both.
     return item
 
 

@@ -51,7 +51,7 @@ def write_model(model: Calibration, path: Path, columns: Sequence[str] = ()) -> 
                 "plugin": component.origin.name,
                 "parameters": dict(component.parameters),
                 "seed": model._seed,
-                "columns": list(columns),
+                "columns": list(columns or model._columns),
                 "state": state,
             }
         )
@@ -85,6 +85,11 @@ def read_model(path: Path, plugins: Plugins = ()) -> tuple[Calibration, list[str
         return model, [str(column) for column in content["columns"]]
     except Exception as error:
         raise CalbenchError(f"Cannot restore {name} from {path}: {cause_of(error)}") from error
+
+
+def is_saved_model(path: Path) -> bool:
+    with path.open("rb") as file:
+        return FORMAT.encode() in file.read(4096)
 
 
 def _verified(path: Path) -> dict[str, Any]:

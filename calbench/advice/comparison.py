@@ -19,6 +19,7 @@ from calbench.advice.shortlist import shortlist
 from calbench.advice.trials import Trial, run_trials
 from calbench.advice.verdict import METRIC_NAMES, verdict_on
 from calbench.calibration import Calibration
+from calbench.columns import column_names
 from calbench.contracts import ScoreKind
 from calbench.dataset import payoffs_of
 from calbench.errors import CalbenchError, warn
@@ -125,6 +126,8 @@ def compare(
         plugins=plugins,
         notes=cautions,
     )
+    if isinstance(scores, Mapping) or comparison.scores in column_names(scores):
+        comparison.model._columns = [comparison.scores] * (len(evidence.data.classes) == 2)
     if out is not None:
         write_folder(comparison._findings, Path(out))
     return comparison

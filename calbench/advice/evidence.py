@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calbench.columns import models_with_labels
 from calbench.contracts import Floats, Ints, ScoreKind
 from calbench.dataset import Dataset, gain_reveals_outcome
 from calbench.errors import CalbenchError
-from calbench.inputs import as_numbers, as_scores, as_weights, check_lengths, infer_kind, refuse_rows
-from calbench.labels import any_labels, label_text
+from calbench.inputs import as_scores, as_weights, check_lengths, infer_kind, refuse_rows
 
 if TYPE_CHECKING:
     from calbench.reading.scores import ScoreFile
@@ -59,19 +59,11 @@ def gather(
     **columns: Any,
 ) -> Evidence:
     """`columns` are the groups, test rows and payoffs, as `Dataset` takes them."""
-    ready: dict[str, Floats] = {}
+    ready, labels, names = models_with_labels(scores, y, positive, classes)
     kinds: dict[str, ScoreKind] = {}
-    for name, values in _by_model(scores, y, positive, classes).items():
-        if hasattr(values, "columns"):
-            values, classes = _by_class(values, y, positive, classes)
-        numbers = as_numbers(values, "scores")
-        check_lengths(scores=numbers)
+    for name, numbers in ready.items():
         kinds[name] = (kind.get(name) if isinstance(kind, Mapping) else kind) or infer_kind(numbers)
         ready[name] = as_scores(numbers, kinds[name])
-    if positive is not None and any(values.ndim == 2 for values in ready.values()):
-        raise CalbenchError(
-            "A positive label is for two classes. Leave it out, or give one column of scores."
-        )
     if columns["gain"] is None and columns["cost"] is not None:
         raise CalbenchError("A cost needs a gain too: what a positive row pays when it is acted on.")
     if columns["gain"] is not None and columns["cost"] is None:
@@ -79,8 +71,9 @@ def gather(
     weights, counted = _settled_weights(sample_weight)
     # Each model was checked against its own kind above, and any number is a valid margin.
     data = Dataset(
-        labels=y, scores=ready, kind="margin", positive=positive, classes=classes, weights=weights, **columns
+        labels=labels, scores=ready, kind="margin", classes=range(len(names)), weights=weights, **columns
     )
+    data.classes = names
     check_lengths(labels=data.labels, weights=sample_weight, times=time)
     evidence = Evidence(data, kinds, None if time is None else _places_in(time), counted)
     _refuse_hopeless(evidence)
@@ -101,50 +94,6 @@ def from_file(file: "ScoreFile") -> Evidence:
         gain=file.gain,
         cost=file.cost,
     )
-
-
-def _by_model(
-    scores: Any, y: ArrayLike, positive: object, classes: Sequence[object] | None
-) -> dict[str, Any]:
-    if isinstance(scores, Mapping):
-        return {str(name): values for name, values in scores.items()}
-    if not _has_named_columns(scores):
-        return {str(getattr(scores, "name", None) or "scores"): scores}
-    names = [label_text(name) for name in scores.columns]
-    if len(set(names)) < len(names):
-        raise CalbenchError("Two score columns share a name. Name each once.")
-    numbers = as_numbers(scores, "scores")
-    found = any_labels(y, positive, classes)[1]
-    named_for_classes = _folded(found) <= _folded(names)
-    sums_to_one = len(names) > 1 and infer_kind(numbers) == "probability"
-    if len(found) > 2 or named_for_classes or sums_to_one:
-        return {"scores": scores}
-    return dict(zip(names, numbers.T, strict=True))
-
-
-def _by_class(
-    table: Any, y: ArrayLike, positive: object, classes: Sequence[object] | None
-) -> tuple[Any, Sequence[object] | None]:
-    """A table with one column for each class, in the order of the classes, and those classes."""
-    if not _has_named_columns(table):
-        return table, classes
-    names = [label_text(name) for name in table.columns]
-    if classes is None and len(names) > 2:
-        return table, names
-    order = any_labels(y, positive, classes)[1]
-    if _folded(order) != _folded(names):
-        return table, classes
-    place = {name.casefold(): index for index, name in enumerate(names)}
-    place |= {name: index for index, name in enumerate(names)}
-    return np.asarray(table)[:, [place.get(name, place[name.casefold()]) for name in order]], classes
-
-
-def _has_named_columns(scores: Any) -> bool:
-    return hasattr(scores, "columns") and list(scores.columns) != list(range(len(scores.columns)))
-
-
-def _folded(names: Sequence[str]) -> set[str]:
-    return {name.casefold() for name in names}
 
 
 def _settled_weights(given: ArrayLike | None) -> tuple[Floats | None, bool]:

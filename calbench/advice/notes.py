@@ -28,7 +28,7 @@ def notes_on(evidence: Evidence) -> Iterator[str]:
     if data.groups is not None and (groups := len(np.unique(data.groups[live]))) < FEW_GROUPS:
         yield f"There are only {groups} groups, so the intervals are wide and rough."
     if data.gain is not None and gain_reveals_outcome(data.gain[live], y):
-        yield "Only positive rows have a gain, so decisions use the mean gain, as they would have to in use."
+        yield "Negative rows mostly have no gain, so decisions use the mean gain, as they would in use."
 
 
 def backwards(evidence: Evidence) -> Iterator[str]:

@@ -19,7 +19,7 @@ from calbench.dataset import Dataset, payoffs_of
 from calbench.engine.splits import seed_from
 from calbench.errors import CalbenchWarning, Unavailable, cause_of
 from calbench.host.component import Component
-from calbench.metrics.curves import profit_curve, reliability
+from calbench.metrics.curves import class_reliability, profit_curve, reliability
 from calbench.metrics.gaps import Ece
 from calbench.metrics.profit import stakes_of
 from calbench.metrics.scores import LOSSES
@@ -117,5 +117,5 @@ def _curves(data: Dataset, judged: Round, p: Floats, payoffs: Payoffs | None) ->
         curves["profit"] = profit_curve(y, p, weights * PROFIT_ROWS / weights.sum(), payoffs)
     if 2 < len(data.classes) <= MOST_CLASSES_DRAWN:
         for column, name in enumerate(data.classes):
-            curves[f"class {name}"] = reliability(y == column, p[:, column], judged.weights)
+            curves[f"class {name}"] = class_reliability(y, p, column, judged.weights)
     return curves

@@ -60,7 +60,14 @@ def on_profit(model: ModelFindings, threshold: float | None) -> str | None:
     rule = "probability x gain is above the cost"
     if threshold is not None:
         rule = f"the probability is above {threshold:.4g}"
-    sentence = f"Act where {rule}. That earns {money(chosen.profit)} per {PROFIT_ROWS:,} rows"
+    advice = f"Act where {rule}"
+    if threshold is not None and not 0 <= threshold < 1:
+        advice = (
+            "Act on every row: the cost is negative"
+            if threshold < 0
+            else "Act on no row: no gain covers the cost"
+        )
+    sentence = f"{advice}. That earns {money(chosen.profit)} per {PROFIT_ROWS:,} rows"
     if model.recommended == BASELINE:
         return f"{sentence}."
     gain = chosen.profit_gain

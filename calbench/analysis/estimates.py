@@ -31,6 +31,11 @@ class Estimate:
     def spread(self) -> float:
         return _deviation(self.values)
 
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the repeats are copies of one result, which say nothing about its uncertainty."""
+        return len(self.values) < 2 or bool((self.values == self.values[0]).all())
+
     def __sub__(self, other: "Estimate") -> "Estimate":
         """Paired, since a repeat has the same rows for every method."""
         shared = min(len(self.values), len(other.values))
@@ -45,6 +50,8 @@ class Estimate:
         from scipy.special import stdtrit
 
         sources = [each for each in (self.values, self.blocks) if each is not None and len(each) > 1]
+        if self.is_fixed and self.blocks is None:
+            return math.nan, math.nan
         half_widths = [
             stdtrit(len(each) - 1, 0.975) * _deviation(each) / len(each) ** 0.5 for each in sources
         ]

@@ -59,7 +59,8 @@ class Standing:
             known = ~np.isnan(self.losses[:, control])
             if self.has_ratios and known.any():
                 gains = ranking.relative_gains(self.losses[known], control)
-                gain = np.vstack([_median(gains), ranking.bootstrap(gains, self.dataset[known], _median)])
+                gain = np.vstack([_mean(gains), ranking.bootstrap(gains, self.dataset[known], _mean)])
+                gain[:, np.isnan(self.losses[known]).any(axis=0)] = np.nan
             if self.can_test_baseline:
                 others = np.arange(methods) != control
                 raw, direction = ranking.signed_rank_tests(self.losses, self.dataset, control)
@@ -93,12 +94,6 @@ class Standing:
 def _mean(values: Floats) -> Floats:
     mean: Floats = values.mean(axis=0)
     return mean
-
-
-def _median(values: Floats) -> Floats:
-    ordered = np.sort(values, axis=0)
-    middle: Floats = (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
-    return middle
 
 
 def standings(run: "Run", metric: str) -> list[Standing]:

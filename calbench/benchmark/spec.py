@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -22,7 +22,7 @@ MOST_SWEPT = 100_000
 LIST_KEYS = ("rows", "columns", "series", "points", "published", "each", "left", "right")
 
 # What fills an axis that neither a benchmark nor a flag gives.
-DEFAULTS: dict[Kind, list[str]] = {
+DEFAULTS: dict[Kind, list[str | Component]] = {
     "dataset": ["diabetes"],
     "classifier": ["naive-bayes"],
     "protocol": ["cv"],
@@ -30,6 +30,14 @@ DEFAULTS: dict[Kind, list[str]] = {
     "calibrator": ["none", "base-rate", "binning", "platt", "inverse-pignistic", "evidential-likelihood"],
     "metric": ["accuracy", "mse", "mll", "lift", "profit"],
 }
+DEFAULT_MULTICLASS_CALIBRATORS = (
+    "none",
+    "base-rate",
+    "temperature",
+    "vector-scaling",
+    "one-vs-rest:of=platt",
+    "one-vs-rest:of=evidential-likelihood",
+)
 DEFAULT_REPEATS = 3
 
 Choices = Annotated[list[str], Field(min_length=1)] | None
@@ -64,11 +72,17 @@ class Grid:
     blocks: int = 0
     """Also measure this many random blocks of the test rows, which gives intervals for a fixed test set."""
 
+    @property
+    def multiclass_calibrators(self) -> Sequence[str | Component]:
+        """Where nobody chose the calibrators, several classes get ones that can handle them."""
+        chosen = self.axes["calibrator"]
+        return DEFAULT_MULTICLASS_CALIBRATORS if chosen is DEFAULTS["calibrator"] else chosen
+
 
 @dataclass(frozen=True)
 class Spec:
     name: str = "run"
-    grids: list[Grid] = field(default_factory=lambda: [Grid({k: list(v) for k, v in DEFAULTS.items()})])
+    grids: list[Grid] = field(default_factory=lambda: [Grid(DEFAULTS)])
     seed: int = 0
     layout: Layout = field(default_factory=Layout)
     as_written: bool = True
@@ -123,6 +137,8 @@ def _read_toml(path: Path, registry: Registry, children: tuple[Path, ...]) -> di
         raise CalbenchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise CalbenchError(f"Cannot read the benchmark {path}: {error}.") from None
+    if not content:
+        raise CalbenchError(f'{path} is empty. Name at least one axis, such as datasets = ["diabetes"].')
     if content.get("format", FORMAT) != FORMAT:
         raise CalbenchError(f"{path} has format {content['format']}, not {FORMAT}. Upgrade calbench.")
     if "extends" not in content:
@@ -173,7 +189,7 @@ def _grid(file: _File, table: _GridTable) -> Grid:
     axes: dict[Kind, list[str | Component]] = {}
     for kind, default in DEFAULTS.items():
         choices = getattr(table, f"{kind}s") or getattr(file, f"{kind}s") or default
-        filled = [Template(choice).safe_substitute(file.variables) for choice in choices]
+        filled = [Template(str(choice)).safe_substitute(file.variables) for choice in choices]
         axes[kind] = [swept for choice in filled for swept in _swept(choice, file.sweep | table.sweep)]
     return Grid(axes, table.repeats or file.repeats or DEFAULT_REPEATS, table.blocks or file.blocks or 0)
 

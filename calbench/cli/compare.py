@@ -107,6 +107,8 @@ def compare(
         sheet=sheet,
     )
     read = read_scores(file, options, test)
+    if counts and read.weights is not None and (read.weights % 1).any():
+        raise CalbenchError(f"--counts needs whole numbers in {weight!r}. Round them, or leave it out.")
     if format in (Format.csv, Format.json):  # The other formats show the notes themselves.
         for note in read.notes:
             say(note)
@@ -166,10 +168,13 @@ def _print(findings: "Findings", format: Format) -> None:
 
 def _check_destination(save: Path, folder: Path, inputs: list[Path | None]) -> None:
     from calbench.advice.findings import FILE_NAME
+    from calbench.saving import is_saved_model
 
     is_input = save.exists() and any(path and path.exists() and save.samefile(path) for path in inputs)
     if is_input or (save.exists() and not save.is_file()):
         raise CalbenchError(f"{save} is an input, or is not a file. Give --save another name.")
+    if save.is_file() and save.stat().st_size and not is_saved_model(save):
+        raise CalbenchError(f"{save} exists, and is not a saved calibrator. Give --save another name.")
     if save.resolve() in (folder.resolve(), (folder / FILE_NAME).resolve()):
         raise CalbenchError(f"The reports need the name {save}. Give --save another.")
     if not save.parent.is_dir() and save.parent.resolve() != folder.resolve():

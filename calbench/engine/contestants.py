@@ -17,7 +17,7 @@ from calbench.host.registry import Registry
 class Contestants:
     registry: Registry
     by_label: dict[Kind, dict[str, Component]] = field(default_factory=dict)
-    _packed: dict[tuple[Kind, str], Packed] = field(default_factory=dict)
+    _packed: dict[tuple[Kind, str, Origin], Packed] = field(default_factory=dict)
     _code: dict[Origin, str] = field(default_factory=dict)
 
     def enter(self, kind: Kind, choices: Iterable[str | Component]) -> list[Packed]:
@@ -26,11 +26,11 @@ class Contestants:
         return list({each.key: each for each in packed}.values())
 
     def pack(self, component: Component) -> Packed:
-        kind, label, identity = component.kind, component.label, component.identity
-        if (packed := self._packed.get((kind, identity))) is None:
+        kind, label = component.kind, component.label
+        if (packed := self._packed.get(key := (kind, component.identity, component.origin))) is None:
             if self.by_label.setdefault(kind, {}).setdefault(label, component) is not component:
                 raise CalbenchError(f"Two different {kind}s have the label {label!r}. Give each its own.")
-            packed = self._packed[kind, identity] = self.packed_alone(component)
+            packed = self._packed[key] = self.packed_alone(component)
         elif packed.label != label:
             warn(f"The {kind} {label} is the same as {packed.label}, so it runs once, under that label.")
         return packed

@@ -9,7 +9,7 @@ import numpy as np
 from calbench.calibration import Calibration
 from calbench.contracts import Curve, Facts, Floats, Ints, Payoffs
 from calbench.errors import Unavailable
-from calbench.metrics.curves import lift_curve, profit_curve, reliability
+from calbench.metrics.curves import class_reliability, lift_curve, profit_curve, reliability
 
 MAP_POINTS = 60
 MOST_CLASS_CURVES = 30
@@ -19,9 +19,9 @@ def merged_facts(owner: str, reported: Sequence[Mapping[str, Any]]) -> Facts:
     """One fact for each name. Over fused classifiers and folds, numbers are averaged and lists dropped."""
     merged: Facts = {}
     for name in dict.fromkeys(name for facts in reported for name in facts):
-        values = [facts[name] for facts in reported if name in facts]
-        if all(isinstance(value, str) for value in values):
-            merged[f"{owner}.{name}"] = ", ".join(dict.fromkeys(values))
+        values = [facts[name] for facts in reported if facts.get(name) is not None]
+        if not all(np.asarray(value).dtype.kind in "biuf" for value in values) or not values:
+            merged[f"{owner}.{name}"] = ", ".join(dict.fromkeys(map(str, values)))
         elif all(np.ndim(value) == 0 for value in values):
             merged[f"{owner}.{name}"] = sum(map(float, values)) / len(values)
         elif len(reported) == 1:
@@ -36,8 +36,7 @@ def prediction_curves(
     if part == "test":
         curves["reliability"] = reliability(y, p, weights)
         for column in range(min(p.shape[1], MOST_CLASS_CURVES) if p.ndim == 2 else 0):
-            is_class = (y == column).astype(np.intp)
-            curves[f"reliability.{column}"] = reliability(is_class, p[:, column], weights)
+            curves[f"reliability.{column}"] = class_reliability(y, p, column, weights)
     if payoffs is not None:
         with suppress(Unavailable):
             curves[f"lift.{part}"] = lift_curve(y, p, weights)

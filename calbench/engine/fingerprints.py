@@ -1,6 +1,8 @@
 """Hashes of data and code. A cached result is used only while they are unchanged."""
 
 import hashlib
+import inspect
+import io
 import sys
 from collections.abc import Iterable
 from importlib import metadata
@@ -93,4 +95,22 @@ def data_content(data: Dataset) -> str:
 
 
 def gain_model_code(data: Dataset) -> str:
-    return digest(cloudpickle.dumps(data.gain_model))
+    return plugin_code(origin_of(data.gain_model))
+
+
+def origin_of(item: object) -> Origin:
+    """For a Python object: the hash of its pickle, and every module whose code that pickle refers to."""
+    modules: set[str] = set()
+
+    class Noting(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, part: object) -> None:
+            if inspect.ismodule(part):
+                modules.add(part.__name__)
+            elif inspect.isclass(part) or inspect.isroutine(part):
+                modules.add(getattr(part, "__module__", None) or "__main__")
+
+    Noting(pickled := io.BytesIO()).dump(item)
+    # The libraries count by their versions, and code in __main__ is in the pickle.
+    known = {*sys.stdlib_module_names, *LIBRARIES, "sklearn", "cloudpickle", "__main__"}
+    own = sorted(name for name in modules if name.partition(".")[0] not in known)
+    return Origin("Python object", tuple(own), content=digest(pickled.getvalue()))

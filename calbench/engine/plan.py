@@ -138,6 +138,9 @@ def _cross(
 ) -> None:
     metrics = tuple(axes["metric"])
     for source in sources:
+        calibrators = axes["calibrator"]
+        if len(source.summary.get("classes", ())) > 2:
+            calibrators = plan.contestants.enter("calibrator", grid.multiclass_calibrators)
         ways: Sequence[tuple[Packed | str, Packed | None, str]]
         if source.models:
             scenario = next((name for name, shares in plan.shares.items() if len(shares) == 1), "single")
@@ -152,7 +155,7 @@ def _cross(
             place = Place(source.label, name, protocol.label if protocol else GIVEN, scenario, repeat)
             entry = wanted.setdefault(place, _Wanted(source, classifier, protocol))
             entry.blocks = max(entry.blocks, grid.blocks)
-            for calibrator in axes["calibrator"]:
+            for calibrator in calibrators:
                 earlier = entry.metrics.get(calibrator)
                 entry.metrics[calibrator] = tuple(dict.fromkeys(earlier + metrics)) if earlier else metrics
 

@@ -101,6 +101,8 @@ class Sources:
         key = (component.identity, sampling, collection)
         if key not in self._entered:
             self._entered[key] = self._load(component, sampling, collection)
+        elif len(found := self._entered[key]) == 1 and found[0].label != component.label:
+            warn(f"The dataset {component.label} repeats another, so it runs once, under the first label.")
         return self._entered[key]
 
     def _load(self, component: Component, sampling: Sampling, collection: Sampling | None) -> list[Source]:
@@ -159,7 +161,7 @@ def _at(values: Any, rows: Any) -> Any:
 def _gain_notes(data: Dataset) -> list[str]:
     if data.gain is None or data.gain_model is not None or not gain_reveals_outcome(data.gain, data.labels):
         return []
-    return ["Only positive rows have a gain, so decisions use the mean gain of the positive training rows."]
+    return ["Negative rows mostly have no gain, so decisions use the mean gain of positive training rows."]
 
 
 def _inherited(own: Sampling, collection: Sampling, data: Dataset) -> Sampling:

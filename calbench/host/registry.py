@@ -15,7 +15,7 @@ import pluggy
 from calbench.errors import CalbenchError, cause_of, suggest, warn
 from calbench.host import hookspecs
 from calbench.host.choice import parse_choice
-from calbench.host.component import BUILT_IN, Component, Factory, Kind, Origin, settle
+from calbench.host.component import BUILT_IN, Component, Factory, Kind, Origin, parameters_of, settle
 from calbench.host.plugin_file import PluginFile
 
 Plugins = Sequence[str | PathLike[str]]
@@ -65,6 +65,11 @@ class Registry:
         if name not in offers:
             raise CalbenchError(f"There is no {kind} named {name!r}. {suggest(name, offers)}")
         factory, origin = offers[name]
+        if kind == "metric" and next(iter(parameters_of(factory)), "") in ("y", "y_true"):
+            raise CalbenchError(
+                f"The plugin {origin.name} must map {name!r} to a factory that returns the metric, "
+                "such as lambda: function."
+            )
         parameters = settle(name, factory, given, partial(self.resolve, kind), also)
         return Component(kind, name, label, parameters, factory, origin)
 

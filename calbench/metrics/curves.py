@@ -5,9 +5,10 @@ import numpy as np
 from calbench.contracts import Curve, Floats, Ints, Payoffs
 from calbench.metrics.ordering import lifts
 from calbench.metrics.profit import stakes_of
-from calbench.metrics.tally import equal_count_bins, tally, top_label
+from calbench.metrics.tally import Tally, equal_count_bins, tally, top_label
 
 BINS = 10
+CLASS_BINS = 5
 POINTS = 50
 Z_95 = 1.959963984540054
 
@@ -16,12 +17,22 @@ def reliability(y: Ints | Floats, p: Floats, weights: Floats | None = None) -> C
     """Observed rate against mean prediction in equal-count bins, with 95% Wilson intervals.
 
     Equal predictions stay in one bin, and weights count rows. `(n, k)` predictions give the top label's
-    curve; for one class, pass `y == k` and `p[:, k]`.
+    curve.
     """
     if p.ndim == 2:
         y, p = top_label(y.astype(np.intp), p)
     pools = tally(y, p, weights)
-    _, bins = np.unique(equal_count_bins(pools.rows, BINS), return_inverse=True)
+    return _rates(pools, equal_count_bins(pools.rows, BINS))
+
+
+def class_reliability(y: Ints, p: Floats, column: int, weights: Floats | None = None) -> Curve:
+    """The same for one of several classes, in equal-width bins, since most of its predictions are near 0."""
+    pools = tally((y == column).astype(np.intp), p[:, column], weights)
+    return _rates(pools, np.minimum(pools.p * CLASS_BINS, CLASS_BINS - 1).astype(np.intp))
+
+
+def _rates(pools: Tally, bin_of_pool: Ints) -> Curve:
+    _, bins = np.unique(bin_of_pool, return_inverse=True)
     n = np.bincount(bins, pools.rows)
     rate = (np.bincount(bins, pools.positives) / n).clip(0, 1)
     centre = (n * rate + Z_95**2 / 2) / (n + Z_95**2)

@@ -38,7 +38,7 @@ def stakes_of(y: Ints, weights: Floats | None, payoffs: Payoffs) -> Stakes:
     if payoffs.expected_gain is not None:
         expected = _per_row(payoffs.expected_gain, counted, "expected gain")
     elif gain.any() and gain_reveals_outcome(gain[counted], y[counted]):
-        raise Unavailable("Only positive rows have a gain, which gives the outcome away. Give expected_gain.")
+        raise Unavailable("Negative rows lack a gain, which gives the outcome away. Give expected_gain.")
     else:
         expected = gain
     if np.isnan(expected).any() or np.isnan(cost).any():

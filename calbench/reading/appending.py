@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from calbench.contracts import Floats, ScoreKind
 from calbench.errors import CalbenchError, warn
 from calbench.files import replacing
+from calbench.inputs import infer_kind
 from calbench.reading import class_columns, dialect, formats, score_columns, typed
 from calbench.reading.delimited import Delimited
 from calbench.reading.options import Options
@@ -102,6 +103,13 @@ class _Adder:
             self._columns, self.notes = self._find(table), table.notes
             self.notes.append(f"The scores are in {table.listed(self._columns)}.")
         values = score_columns.values_of(table, self._columns)
+        if (
+            self._kind == "margin"
+            and not self.rows
+            and len(table) >= 10
+            and infer_kind(values) == "probability"
+        ):
+            warn("The model was fitted on margins, but these look like probabilities. Check their scale.")
         way_out = "The model was fitted on probabilities: correct it, or change --score."
         added = self._compute(score_columns.checked(table, self._columns, values, self._kind, way_out))
         prefix = ""

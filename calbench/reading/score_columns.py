@@ -81,8 +81,10 @@ def kind_of(table: Table, columns: Sequence[int], values: Floats) -> ScoreKind:
     names = [plain(table.names[column]) for column in columns]
     if infer_kind(values) == "probability" or all(MARGIN_NAME.search(name) for name in names):
         return infer_kind(values)
-    inside = ((values >= 0) & (values <= 1)).mean()
-    if inside >= 0.95 or all(PROBABILITY_NAME.search(name) for name in names):
+    inside = (values >= 0) & (values <= 1)
+    # One or two values such as -999, however often they occur, are codes for a missing score.
+    has_codes = len(np.unique(values[~inside])) <= 2 and len(np.unique(values[inside])) > 10
+    if inside.mean() >= 0.95 or has_codes or all(PROBABILITY_NAME.search(name) for name in names):
         return "probability"
     return "margin"
 

@@ -137,6 +137,10 @@ def stacked(tables: Sequence[Table]) -> Table:
 
 def with_test_rows(table: Table, test: Table, used: Sequence[int]) -> Table:
     """The rows of `test` below those of `table`. It must have the `used` columns, in any order."""
+    if test.names == table.names and all(
+        a.equals(b) for a, b in zip(table.columns, test.columns, strict=True)
+    ):
+        raise CalbenchError(f"{test.source} holds the very rows of {table.source}. Test on other rows.")
     if table.zero_filled and test.zero_filled and len(test.names) > len(table.names):
         test.notes.append(f"Features that occur only in {test.source} are left out.")
     columns = []

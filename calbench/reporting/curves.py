@@ -91,4 +91,4 @@ def _draw_reliabilities(panels: dict[str, dict[str, Any]], every_legend: bool, c
         draw_reliability(axes, curves)
         axes.set_title(label(title, 28), loc="left", fontweight="bold")
         if every_legend or index == 0:
-            axes.legend(loc="upper left")
+            axes.legend()

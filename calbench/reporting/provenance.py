@@ -8,8 +8,8 @@ from calbench.reporting.text import counted, listed, number
 from calbench.reporting.view import View
 
 DEFAULT_PAYOFFS = (
-    "Data with no payoffs of its own gains 1 for each positive row acted on, and pays its training base rate "
-    "for each row acted on, so acting on everyone about breaks even. Datasets' profits are not comparable."
+    "Where neither the data nor the metric gives payoffs, a positive row gains 1 and acting on a row costs "
+    "the training base rate, so acting on everyone about breaks even. Datasets' profits are not comparable."
 )
 
 

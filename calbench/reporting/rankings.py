@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 MOST_DRAWN = 60
 METHOD = (
     "An experiment is one dataset with one classifier, averaged over its repeats. A win rate is the share "
-    "of rivals beaten; a tie is half a win and a missing result loses. Gain is the median improvement, as a "
-    "share of the baseline's value. The 95% intervals resample whole datasets, and need at least "
+    "of rivals beaten; a tie is half a win and a missing result loses. Gain is the mean improvement, as a "
+    "share of the baseline's value, so a few large gains can outweigh many small losses. "
+    "The 95% intervals resample whole datasets, and need at least "
     f"{ranking.FEWEST_DATASETS_FOR_INTERVALS} of them. Tests are Wilcoxon's, on one difference for each "
     "dataset, with Holm's correction against the baseline."
 )

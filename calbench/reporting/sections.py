@@ -49,6 +49,8 @@ def _claim(claim: Claim, observations: Observations) -> list[Entry | str]:
         evidence += f", tolerance {number(scale * claim.tolerance, digits)}"
     elif not math.isnan(worst.difference.interval()[0]):
         evidence += f", difference {_with_interval(worst.difference, scale, digits, signed=True)}"
+    else:
+        evidence += ", with no interval"
     if len(found) > 1:
         evidence += f". Holds in {sum(each.verdict == 'holds' for each in found)} of {len(found)} comparisons"
     verdict = Entry(VERDICTS[worst.verdict], best=worst.verdict == "holds")

@@ -163,6 +163,10 @@ def test_the_intervals_cover_the_true_win_rate(datasets):
     assert 0.9 < np.mean((low < 0.5) & (high > 0.5)) < 0.98
 
 
+def test_copies_of_one_result_give_no_interval():
+    assert np.isnan(Estimate(np.full(3, 0.1)).interval()).all()
+
+
 def test_a_paired_interval_is_students():
     a, b = np.random.default_rng(0).normal(size=(2, 30))
     assert (Estimate(a) - Estimate(b)).interval() == pytest.approx(

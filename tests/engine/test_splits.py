@@ -108,6 +108,7 @@ def test_default_payoffs_cost_the_training_base_rate():
     assert (set(payoffs.gain), set(payoffs.cost)) == ({1}, {0.25})
 
 
-def test_amounts_received_are_not_known_in_advance():
-    data = calbench.Dataset(np.eye(6), [1, 0, 1, 0, 1, 0], gain=[10, 0, 20, 0, 900, 0], cost=1)
-    assert set(payoffs_of(data, np.arange(4)).expected_gain) == {15}
+@pytest.mark.parametrize("slip", [0, 1])
+def test_amounts_received_are_not_known_in_advance(slip):
+    data = calbench.Dataset(np.eye(7), [1, 0, 1, 0, 0, 0, 1], gain=[10, 0, 20, slip, 0, 0, 900], cost=1)
+    assert set(payoffs_of(data, np.arange(6)).expected_gain) == {15}

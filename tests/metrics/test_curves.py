@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 from sklearn.calibration import calibration_curve
 
 from calbench import Payoffs, Unavailable, metric
-from calbench.metrics.curves import lift_curve, profit_curve, reliability
+from calbench.metrics.curves import class_reliability, lift_curve, profit_curve, reliability
 
 rng = np.random.default_rng(0)
 P = rng.uniform(size=200)
@@ -35,3 +35,10 @@ def test_profit_curve_takes_the_best_expected_return_first():
     assert np.interp([0, 0.5, 1], curve["x"], curve["y"]) == pytest.approx([0, 99, 98])
     with pytest.raises(Unavailable):
         profit_curve(y, p, None, Payoffs(np.array([np.nan, 2]), 1))
+
+
+def test_one_class_of_several_is_binned_by_width():
+    p = np.array([[0.0, 0.5, 0.5], [0.1, 0.8, 0.1], [0.5, 0.3, 0.2], [1.0, 0.0, 0.0], [0.9, 0.1, 0.0]])
+    curve = class_reliability(np.array([1, 2, 0, 0, 1]), p, 0)
+    assert curve["x"] == pytest.approx([0.05, 0.5, 0.95])
+    assert curve["y"] == [0, 1, 0.5]

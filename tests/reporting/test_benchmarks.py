@@ -49,6 +49,15 @@ def test_a_stored_run_renders_with_nothing_else(tmp_path):
     assert {"report.md", "report.html", "tables.tex", "errors.svg"} <= {p.name for p in tmp_path.rglob("*")}
 
 
+def test_a_stored_comparison_renders(tmp_path):
+    shutil.copytree(FORMATS / "comparison-1", tmp_path / "comparison")
+    assert (
+        "Calibrate with platt: it lowers the Brier score by 39%"
+        in cli("report", tmp_path / "comparison").stdout
+    )
+    assert (tmp_path / "comparison" / "report.html").exists()
+
+
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
@@ -91,6 +100,7 @@ SECTION = (
         ("repeats = 0", "repeats: .*greater than or equal to 1"),
         ('datasets = "adult"', "datasets: .*list"),
         ("datasets = [", "Cannot read the benchmark"),
+        ("# nothing", "is empty"),
         ("format = 2", "Upgrade calbench"),
         ('extends = "b.toml"', "extends itself"),
         ("sweep.bining.bins = [1]", "Did you mean 'binning'"),

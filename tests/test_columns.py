@@ -1,0 +1,63 @@
+"""Whatever the order of a table's columns, each stays with its class, at every way in."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import calbench
+
+RNG = np.random.default_rng(0)
+
+
+def sample(classes):
+    p = RNG.dirichlet([0.5] * len(classes), 300)
+    truth = np.array([RNG.choice(len(classes), p=row) for row in p])
+    brier = ((p - np.eye(len(classes))[truth]) ** 2).sum(axis=1).mean() / (1 + (len(classes) == 2))
+    return pd.DataFrame(p, columns=classes), np.array(classes)[truth], brier
+
+
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [
+        (["no", "yes"], {}),
+        (["good", "bad"], {"positive": "bad"}),
+        (["good", "bad"], {"classes": ["good", "bad"]}),
+        (["low", "mid", "high"], {}),
+        (["low", "mid", "high"], {"classes": ["low", "mid", "high"]}),
+    ],
+)
+def test_names_win_over_order(classes, options):
+    frame, y, brier = sample(classes)
+    backwards = frame[classes[::-1]]
+    assert calbench.metric("brier")(y, backwards, **options) == pytest.approx(brier)
+
+    data = calbench.Dataset(scores=backwards, labels=y, kind="probability", **options)
+    assert calbench.metric("brier")(data.labels, data.scores["scores"]) == pytest.approx(brier)
+
+    fitted = calbench.calibrator("none", **options).fit(backwards, y)
+    compared = calbench.compare(backwards, y, calibrators=["base-rate"], repeats=1, **options).model
+    for model in (fitted, compared):
+        expected = frame[model.classes_[1] if len(classes) == 2 else list(model.classes_)].to_numpy()
+        assert model.predict(frame) == pytest.approx(expected)
+        assert model.predict(backwards) == pytest.approx(expected)
+
+
+def test_other_columns_are_models():
+    margins = pd.DataFrame({"svm": [-2.0, 3.0], "line": [-1.0, 0.5]})
+    scores = calbench.Dataset(scores=margins, labels=[0, 1], kind="margin").scores
+    assert {name: values.tolist() for name, values in scores.items()} == margins.to_dict("list")
+
+
+def test_numbers_as_text_sort_in_two_ways():
+    frame, y, brier = sample(["1", "10", "2"])
+    with pytest.raises(calbench.CalbenchError, match="sort in two ways"):
+        calbench.metric("brier")(y, frame.to_numpy())
+    assert calbench.metric("brier")(y, frame.to_numpy(), classes=frame.columns) == pytest.approx(brier)
+
+
+def test_an_array_in_scikit_learns_order_with_the_first_class_positive():
+    frame, y, _ = sample(["bad", "good"])
+    with pytest.warns(calbench.CalbenchWarning, match="second column"):
+        calbench.calibrator("platt", positive="bad").fit(frame.to_numpy(), y)
+    with pytest.raises(calbench.CalbenchError, match="the second is the positive"):
+        calbench.calibrator("platt", positive="bad", classes=["bad", "good"]).fit(frame.to_numpy(), y)
