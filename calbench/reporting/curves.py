@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from calbench.analysis.boards import EXPERIMENT
@@ -11,6 +13,7 @@ from calbench.reporting.plots import draw_curve, draw_reliability, label
 from calbench.reporting.view import View
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Canvas
 
 MOST_FIGURES, MOST_ROWS = 24, 8
@@ -32,7 +35,11 @@ def curve_figures(view: View) -> list[tuple[str, list[Figure]]]:
         if shown and not view.is_fused(scenario) and len(by_dataset[dataset]) < MOST_ROWS:
             curves = {name: recorded[*experiment, name]["curves"] for name in shown}
             by_dataset[dataset][f"{classifier}, {protocol}"] = curves
-    return [(name, _figures(view, name, rows)) for name, rows in list(by_dataset.items())[:MOST_FIGURES]]
+    # These are for browsing, and a second format would double the time that they take.
+    return [
+        (name, [replace(figure, formats=("svg",)) for figure in _figures(view, name, rows)])
+        for name, rows in list(by_dataset.items())[:MOST_FIGURES]
+    ]
 
 
 def _figures(view: View, dataset: str, rows: dict[str, Curves]) -> list[Figure]:
@@ -67,28 +74,45 @@ def _named(curves: Curves, name: str) -> dict[str, Any]:
     return {calibrator: each[name] for calibrator, each in curves.items() if name in each}
 
 
+def _panels(canvas: "Canvas", rows: int, columns: int, width: float, height: float) -> list["Axes"]:
+    """Fixed margins and few ticks, since measuring the text of hundreds of panels is slow."""
+    canvas.set_layout_engine(None)
+    canvas.set_size_inches(width * columns, height * rows)
+    panels = []
+    for row, column in product(range(rows), range(columns)):
+        left, bottom = (column + 0.75 / width) / columns, 1 - (row + 1 - 0.5 / height) / rows
+        panels.append(
+            canvas.add_axes((left, bottom, (1 - 0.85 / width) / columns, (1 - 0.8 / height) / rows))
+        )
+        panels[-1].locator_params(nbins=4)
+        panels[-1].xaxis.set_label_coords(0.5, -0.27 / (height - 0.8))
+        panels[-1].yaxis.set_label_coords(-0.55 / (width - 0.85), 0.5)
+    return panels
+
+
 def _draw_binary(rows: dict[str, Curves], canvas: "Canvas") -> None:
-    canvas.set_size_inches(9.5, 2.5 * len(rows))
-    for (reliability, lift, profit), (title, curves) in zip(
-        canvas.subplots(len(rows), 3, squeeze=False), rows.items(), strict=True
-    ):
-        draw_reliability(reliability, _named(curves, "reliability"))
-        reliability.set_title(label(title), loc="left", fontweight="bold")
-        reliability.legend(loc="upper left")
-        for axes, name in ((lift, "lift"), (profit, "profit")):
-            for index, curve in enumerate(drawn := _named(curves, f"{name}.test").values()):
+    panels = iter(_panels(canvas, len(rows), 3, 3.2, 2.5))
+    for title, curves in rows.items():
+        _draw_reliability(next(panels), title, _named(curves, "reliability")).legend(loc="upper left")
+        for name in ("lift", "profit"):
+            axes, drawn = next(panels), _named(curves, f"{name}.test").values()
+            for index, curve in enumerate(drawn):
                 draw_curve(axes, curve, ls="--" if index else "-")
-            axes.set(xlabel="share of rows acted on", ylabel=name)
-            axes.set_visible(bool(drawn))
+            axes.set(xlabel="share of rows acted on", ylabel=name, visible=bool(drawn))
 
 
-def _draw_reliabilities(panels: dict[str, dict[str, Any]], every_legend: bool, canvas: "Canvas") -> None:
-    columns = min(len(panels), 3 if len(panels) <= 9 else 5)
-    rows = math.ceil(len(panels) / columns)
-    canvas.set_size_inches(min(10, 3.1 * columns), rows * (2.6 if columns <= 3 else 1.8))
-    for index, (title, curves) in enumerate(panels.items()):
-        axes = canvas.add_subplot(rows, columns, index + 1)
-        draw_reliability(axes, curves)
-        axes.set_title(label(title, 28), loc="left", fontweight="bold")
-        if every_legend or index == 0:
+def _draw_reliabilities(shown: dict[str, dict[str, Any]], every_legend: bool, canvas: "Canvas") -> None:
+    columns, size = (min(3, len(shown)), (3.2, 2.6)) if len(shown) <= 9 else (5, (2.1, 1.9))
+    panels = _panels(canvas, math.ceil(len(shown) / columns), columns, *size)
+    for axes, (title, curves) in zip(panels, shown.items(), strict=False):
+        _draw_reliability(axes, title, curves)
+        if every_legend or axes is panels[0]:
             axes.legend()
+    for axes in panels[len(shown) :]:
+        axes.remove()
+
+
+def _draw_reliability(axes: "Axes", title: str, curves: dict[str, Any]) -> "Axes":
+    draw_reliability(axes, curves)
+    axes.set_title(label(title, 30), loc="left", fontweight="bold", y=1.0)
+    return axes

@@ -62,6 +62,8 @@ class Figure:
     caption: str
     draw: Callable[["Canvas"], None]
     """Sets the size of an empty matplotlib figure, and draws on it."""
+    formats: tuple[str, ...] = ("svg", "pdf")
+    """The pages show the first. PDF is for LaTeX."""
 
 
 @dataclass(frozen=True)

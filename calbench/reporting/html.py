@@ -59,11 +59,11 @@ def _block(block: Block, drawn: Mapping[Figure, bytes]) -> str:
             return "<ul>" + "".join(f"<li>{escape(item)}</li>" for item in items) + "</ul>"
         case Table():
             return _table(block)
-        case Figure(_, caption, _):
+        case Figure(name, caption, _):
             from calbench.reporting.plots import render
 
             svg = base64.b64encode(drawn.get(block) or render(block, "svg")[0]).decode()
-            image = f'<img alt="{escape(caption)}" src="data:image/svg+xml;base64,{svg}">'
+            image = f'<img alt="{escape(caption or name)}" src="data:image/svg+xml;base64,{svg}">'
             return f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>"
         case Folded(title, blocks):
             return f"<details><summary>{escape(title)}</summary>\n{_blocks(blocks, drawn)}\n</details>"

@@ -50,7 +50,7 @@ def _block(block: Block, paths: Mapping[Figure, str]) -> str:
             return _table(block)
         case Figure(_, caption, _):
             path = paths.get(block)
-            return f"![{path.rpartition('/')[2]}]({path})\n\n{escape(caption)}" if path else ""
+            return f"![{path.rpartition('/')[2]}]({path})\n\n{escape(caption)}".strip() if path else ""
         case Folded(title, blocks):
             summary = f"<summary>{html.escape(printable(title))}</summary>"
             return f"<details>\n{summary}\n\n{_blocks(blocks, paths)}\n\n</details>"

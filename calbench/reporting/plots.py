@@ -52,7 +52,7 @@ def render(figure: Figure, *formats: str) -> list[bytes]:
         for format in formats:
             canvas.savefig(file := io.BytesIO(), format=format, metadata=NO_DATE.get(format), dpi=110)
             rendered.append(file.getvalue())
-            canvas.set_layout_engine("none")  # The layout is the slow part, and is now settled.
+            canvas.set_layout_engine(None)  # The layout is the slow part, and is now settled.
     return rendered
 
 

@@ -11,8 +11,6 @@ from calbench.reporting.markdown import to_markdown
 from calbench.reporting.plots import render
 from calbench.reporting.text import slug
 
-FIGURE_FORMATS = ("svg", "pdf")
-
 
 def publish(document: Document, folder: Path) -> None:
     """report.md, report.html, tables.tex and figures/. The caller has made sure that the folder is ours."""
@@ -23,7 +21,7 @@ def publish(document: Document, folder: Path) -> None:
         name = slug(figure.name)
         name += f"-{len(paths) + 1}" * (f"{name}.svg" in written)
         (folder / "figures").mkdir(parents=True, exist_ok=True)
-        for suffix, content in zip(FIGURE_FORMATS, render(figure, *FIGURE_FORMATS), strict=True):
+        for suffix, content in zip(figure.formats, render(figure, *figure.formats), strict=True):
             with replacing(folder / "figures" / f"{name}.{suffix}") as draft:
                 draft.write_bytes(content)
             written.append(f"{name}.{suffix}")

@@ -123,7 +123,7 @@ def _published(column: Column, figure: float | str, estimate: Estimate) -> list[
 def _figure(section: Section, observations: Observations) -> list[Block]:
     panels = [(panel, _series(section, panel, observations)) for panel in section.panels]
     drawn = [(panel, series) for panel, series in panels if series]
-    return [Figure(section.title, section.title, partial(_draw, drawn))] if drawn else []
+    return [Figure(section.title, "", partial(_draw, drawn))] if drawn else []
 
 
 def _series(section: Section, panel: Panel, observations: Observations) -> dict[str, Any]:

@@ -64,4 +64,4 @@ def listed(names: list[str], most: int = 4) -> str:
 
 def slug(text: str) -> str:
     """A file name."""
-    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:60].strip("-") or "figure"
+    return re.sub(r"[^a-z0-9]+", "-", text.lower().replace("'", "")).strip("-")[:60].strip("-") or "figure"
