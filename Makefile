@@ -7,13 +7,13 @@ REPORTS := quick imbalance xu arena arena-multiclass drish
 run: report-quick
 
 test: .venv/dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 test-slow: .venv/slow
-	$(BIN)/pytest -n auto -m slow
+	$(BIN)/pytest -n auto --dist worksteal -m slow
 	@# Into a folder of their own, so that the plugins do not join every later run.
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv/plugins ./plugins/*
-	PYTHONPATH=$(CURDIR)/.venv/plugins $(BIN)/pytest -n auto plugins
+	PYTHONPATH=$(CURDIR)/.venv/plugins $(BIN)/pytest -n auto --dist worksteal plugins
 
 lint: .venv/slow
 	$(BIN)/ruff check .
@@ -21,6 +21,9 @@ lint: .venv/slow
 	$(BIN)/mypy
 
 reports: $(REPORTS:%=report-%)
+
+# With no local copy of KDD'98, the official files are downloaded.
+report-drish: export CALBENCH_KDD98_DIR ?= $(wildcard ../shared/kdd98/extract)
 
 $(REPORTS:%=report-%): report-%: .venv/installed
 	$(BIN)/calbench run $* --out reports/$*

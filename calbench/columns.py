@@ -1,7 +1,11 @@
-"""Which column of scores belongs to which class or model. A DataFrame's names always win over its order."""
+"""Which column of scores belongs to which class or model. Names such as `cat` or `p_cat` win over order."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
+
+import numpy as np
 
 from calbench.contracts import Floats, Ints
 from calbench.errors import CalbenchError, warn
@@ -16,11 +20,17 @@ def column_names(scores: Any) -> list[str]:
 
 
 def in_class_order(numbers: Floats, names: Sequence[str], classes: Sequence[str]) -> Floats:
-    if not _are_classes(names, classes):
+    """Columns whose names say nothing of the classes stay as they are."""
+    if len(names) < 2:
         return numbers
-    place = {name.casefold(): index for index, name in enumerate(names)}
-    place |= {name: index for index, name in enumerate(names)}
-    return numbers[:, [place.get(name, place[name.casefold()]) for name in classes]]
+    if (order := _columns_of(classes, names)) is not None and len(order) == len(names):
+        return numbers[:, order]
+    if {*map(_folded, [*names, *_stems(names)])} & {*map(_folded, classes)}:
+        raise CalbenchError(
+            f"The columns {', '.join(names[:8])} do not match the classes {', '.join(classes[:8])}. "
+            "Name one column after each class."
+        )
+    return numbers
 
 
 def with_labels(
@@ -33,9 +43,10 @@ def with_labels(
         raise CalbenchError(
             f"A positive label is for two classes. Leave it out, or give one column of {what}."
         )
+    _warn_if_shuffled(scores, y)
     if width > 2 and classes is None and names:
         try:
-            labels, found = column_labels(y, width, names)
+            labels, found = column_labels(y, width, _class_names(names, y))
         except CalbenchError as error:
             raise CalbenchError(f"{error} Name the columns after the classes, or give classes=.") from None
     elif width > 2 or classes is not None:
@@ -45,7 +56,7 @@ def with_labels(
     else:
         labels, found = binary_labels(y, positive)
         sorts_first = positive is not None and found[0] != "other" and found[1] < found[0]
-        if numbers.shape[1:] == (2,) and sorts_first and not _are_classes(names, found):
+        if numbers.shape[1:] == (2,) and sorts_first and _columns_of(found, names) is None:
             warn(
                 f"The second column of {what} is taken for {found[1]!r}, though scikit-learn would put that "
                 "class first. To be sure, give the positive class's column alone."
@@ -65,7 +76,7 @@ def by_model(scores: Any, y: Any, positive: object, classes: Sequence[object] | 
         raise CalbenchError("Two score columns share a name. Name each once.")
     numbers, found = as_numbers(scores, "scores"), any_labels(y, positive, classes)[1]
     sums_to_one = len(names) > 1 and infer_kind(numbers) == "probability"
-    if len(found) > 2 or _folded(found) <= _folded(names) or sums_to_one:
+    if len(found) > 2 or _columns_of(found, names) is not None or sums_to_one:
         return {"scores": scores}
     return dict(zip(names, numbers.T, strict=True))
 
@@ -74,23 +85,65 @@ def models_with_labels(
     scores: Any, y: Any, positive: object, classes: Sequence[object] | None
 ) -> tuple[dict[str, Floats], Ints, tuple[str, ...]]:
     """`with_labels` for several models, which all follow the first one's order of classes."""
-    (first, values), *others = by_model(scores, y, positive, classes).items()
-    numbers, labels, found = with_labels(values, y, positive, classes)
-    models = {first: numbers}
-    for name, values in others:
-        models[name] = in_class_order(as_numbers(values, "scores"), column_names(values), found)
-        if classes_in(models[name]) != len(found):
-            raise CalbenchError("Every model's scores must cover the same classes.")
-    return models, labels, found
+    read = {
+        name: with_labels(each, y, positive, classes)
+        for name, each in by_model(scores, y, positive, classes).items()
+    }
+    _, labels, found = next(iter(read.values()))
+    if any(_columns_of(found, own) is None or len(own) != len(found) for _, _, own in read.values()):
+        raise CalbenchError("Every model's scores must cover the same classes.")
+    # Two classes are in one order already.
+    return (
+        {
+            name: in_class_order(each, own, found) if len(own) > 2 else each
+            for name, (each, _, own) in read.items()
+        },
+        labels,
+        found,
+    )
 
 
 def classes_in(numbers: Floats) -> int:
     return max(2, numbers.shape[1]) if numbers.ndim == 2 else 2
 
 
-def _are_classes(names: Sequence[str], classes: Sequence[str]) -> bool:
-    return len(names) == len(classes) and _folded(names) == _folded(classes)
+def _columns_of(classes: Sequence[str], names: Sequence[str]) -> list[int] | None:
+    """The column of each class, if each has one."""
+    for fold in (str, _folded):
+        for have, want in ((names, classes), (_stems(names), classes), (_stems(names), _stems(classes))):
+            place = {fold(name): index for index, name in enumerate(have)}
+            if len({place[fold(name)] for name in want if fold(name) in place}) == len(want):
+                return [place[fold(name)] for name in want]
+    return None
 
 
-def _folded(names: Sequence[str]) -> set[str]:
-    return {name.casefold() for name in names}
+def _class_names(names: Sequence[str], y: Any) -> Sequence[str]:
+    first = next((_folded(label_text(label)) for label in np.ravel(y)), "")
+    return names if first in map(_folded, names) else _stems(names)
+
+
+def _stems(names: Sequence[str]) -> list[str]:
+    """The names without the words that they all start or end with."""
+    words = [re.split(r"([\s_:()\[\]=]+)", name) for name in names]
+    if len(words) < 2:
+        return list(names)
+    start, end = _shared_start(words), _shared_start([each[::-1] for each in words])
+    return ["".join(each[start : len(each) - end]) for each in words]
+
+
+def _shared_start(lists: Sequence[Sequence[str]]) -> int:
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))))
+
+
+def _folded(name: str) -> str:
+    return {"true": "1", "false": "0"}.get(name.casefold(), name.casefold())
+
+
+def _warn_if_shuffled(scores: Any, y: Any) -> None:
+    one, other = (getattr(each, "index", None) for each in (scores, y))
+    if one is None or other is None or not (hasattr(one, "equals") and hasattr(other, "equals")):
+        return
+    if len(one) == len(other) and not one.equals(other) and one.isin(other).all():
+        warn(
+            "The scores and the labels have one index in two orders. Rows are paired by position, not by it."
+        )

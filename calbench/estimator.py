@@ -159,6 +159,10 @@ def _weight_argument(estimator: Any) -> str:
 
 
 def _scores(estimator: Any, X: Any) -> Floats:
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    by_pairs = any(key.endswith("decision_function_shape") and v == "ovo" for key, v in parameters.items())
+    if by_pairs and len(estimator.classes_) > 2 and not hasattr(estimator, "predict_proba"):
+        raise CalbenchError("Its scores are for pairs of classes. Set decision_function_shape='ovr'.")
     score = estimator.predict_proba if hasattr(estimator, "predict_proba") else estimator.decision_function
     return np.asarray(score(X), dtype=np.float64)
 

@@ -86,6 +86,10 @@ def _fresh(item: Any, random_state: int = 0) -> Any:
     if hasattr(item, "get_params"):
         unset = [k for k, v in item.get_params().items() if k.split("__")[-1] == "random_state" and v is None]
         item.set_params(**dict.fromkeys(unset, random_state))
+        # Margins for the pairs of three classes have the shape of margins for the classes.
+        item.set_params(
+            **{key: "ovr" for key in item.get_params() if key.endswith("decision_function_shape")}
+        )
         parts = {base.__name__ for part in item.get_params().values() for base in type(part).__mro__}
         if "ColumnTransformer" in parts:
             item.raw_table = True  # It picks columns by name or place, and encoding would change both.

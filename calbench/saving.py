@@ -84,7 +84,10 @@ def read_model(path: Path, plugins: Plugins = ()) -> tuple[Calibration, list[str
         model.predict(np.full((1, classes), 1 / classes))
         return model, [str(column) for column in content["columns"]]
     except Exception as error:
-        raise CalbenchError(f"Cannot restore {name} from {path}: {cause_of(error)}") from error
+        hint = " If it comes from a plugin, install that or give --plugin." * (
+            "no calibrator named" in str(error)
+        )
+        raise CalbenchError(f"Cannot restore {name} from {path}: {cause_of(error)}{hint}") from error
 
 
 def is_saved_model(path: Path) -> bool:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
+from sklearn.svm import SVC
 
 import calbench
 
@@ -26,9 +28,10 @@ def sample(classes):
         (["low", "mid", "high"], {"classes": ["low", "mid", "high"]}),
     ],
 )
-def test_names_win_over_order(classes, options):
+@pytest.mark.parametrize("pattern", ["{}", "p_{}", "P({})"])
+def test_names_win_over_order(classes, options, pattern):
     frame, y, brier = sample(classes)
-    backwards = frame[classes[::-1]]
+    backwards = frame[classes[::-1]].rename(columns=pattern.format)
     assert calbench.metric("brier")(y, backwards, **options) == pytest.approx(brier)
 
     data = calbench.Dataset(scores=backwards, labels=y, kind="probability", **options)
@@ -61,3 +64,32 @@ def test_an_array_in_scikit_learns_order_with_the_first_class_positive():
         calbench.calibrator("platt", positive="bad").fit(frame.to_numpy(), y)
     with pytest.raises(calbench.CalbenchError, match="the second is the positive"):
         calbench.calibrator("platt", positive="bad", classes=["bad", "good"]).fit(frame.to_numpy(), y)
+
+
+def test_each_model_has_its_own_order():
+    frame, y, _ = sample(["cat", "dog", "fox"])
+    models = {"named": frame[["fox", "cat", "dog"]], "array": frame.to_numpy()}
+    scores = calbench.Dataset(scores=models, labels=y, kind="probability").scores
+    assert (scores["named"] == scores["array"]).all()
+
+
+def test_true_is_one():
+    assert calbench.metric("brier")([1, 0], pd.DataFrame({True: [1, 0], False: [0, 1]})) == 0
+
+
+def test_columns_for_other_classes_are_refused():
+    frame, y, _ = sample(["cat", "dog", "fox"])
+    model = calbench.calibrator("none").fit(frame, y)
+    with pytest.raises(calbench.CalbenchError, match="do not match the classes"):
+        model.predict(frame.set_axis(["wolf", "cat", "dog"], axis=1))
+
+
+def test_one_index_in_two_orders():
+    with pytest.warns(calbench.CalbenchWarning, match="paired by position"):
+        calbench.metric("brier")(pd.Series([0, 1], [1, 0]), pd.Series([0.9, 0.1]))
+
+
+def test_margins_for_pairs_of_classes_are_refused():
+    x, y = load_iris(return_X_y=True)
+    with pytest.raises(calbench.CalbenchError, match="pairs of classes"):
+        calbench.CalibratedClassifier(SVC(decision_function_shape="ovo")).fit(x, y)

@@ -26,5 +26,8 @@ def test_an_installed_copy_runs_from_another_folder(tmp_path, way):
         return subprocess.check_output([sys.executable, *command], cwd=tmp_path, env=environment, text=True)
 
     assert run("-c", "import calbench; print(calbench.__file__)").startswith(str(site))
+    assert {path.name for path in site.rglob("benchmarks/*")} == {
+        path.name for path in ROOT.glob("benchmarks/*.toml")
+    }
     assert "Which calibrator won" in run(site / "bin" / "calbench", "run", "--repeats=1", "--out=run")
     assert (tmp_path / "run" / "report.html").exists()

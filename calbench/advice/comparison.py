@@ -126,7 +126,10 @@ def compare(
         plugins=plugins,
         notes=cautions,
     )
-    if isinstance(scores, Mapping) or comparison.scores in column_names(scores):
+    if isinstance(scores, Mapping) or comparison.scores in [
+        *column_names(scores),
+        getattr(scores, "name", None),
+    ]:
         comparison.model._columns = [comparison.scores] * (len(evidence.data.classes) == 2)
     if out is not None:
         write_folder(comparison._findings, Path(out))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from calbench.columns import models_with_labels
 from calbench.contracts import Floats, Ints, ScoreKind
 from calbench.dataset import Dataset, gain_reveals_outcome
-from calbench.errors import CalbenchError
+from calbench.errors import CalbenchError, suggest
 from calbench.inputs import as_scores, as_weights, check_lengths, infer_kind, refuse_rows
 
 if TYPE_CHECKING:
@@ -60,6 +60,12 @@ def gather(
 ) -> Evidence:
     """`columns` are the groups, test rows and payoffs, as `Dataset` takes them."""
     ready, labels, names = models_with_labels(scores, y, positive, classes)
+    if (
+        stray := next((name for name in kind if name not in ready), None)
+        if isinstance(kind, Mapping)
+        else None
+    ):
+        raise CalbenchError(f"kind= names {stray!r}, which is not a model. {suggest(str(stray), ready)}")
     kinds: dict[str, ScoreKind] = {}
     for name, numbers in ready.items():
         kinds[name] = (kind.get(name) if isinstance(kind, Mapping) else kind) or infer_kind(numbers)

@@ -1,5 +1,7 @@
 """`calbench apply`."""
 
+import sys
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -35,7 +37,8 @@ def apply(
     from calbench.reading.options import Options
     from calbench.saving import read_model
 
-    calibration, columns = read_model(model, plugins or ())
+    with redirect_stdout(sys.stderr):
+        calibration, columns = read_model(model, plugins or ())
     if out is not None and out.exists() and out.samefile(model):
         raise CalbenchError(f"{out} is the saved calibrator. Choose another name with --out.")
     added = add_columns(
@@ -54,10 +57,11 @@ def apply(
 
 
 def _new_columns(calibration: "Calibration", scores: "Floats") -> dict[str, "Floats"]:
-    columns = {"probability": calibration.predict(scores)}
-    if calibration.has_interval:
-        bounds = calibration.predict_interval(scores)
-        columns |= {"lower": bounds[..., 0], "upper": bounds[..., 1]}
+    with redirect_stdout(sys.stderr):  # What a plugin prints must not land among the rows.
+        columns = {"probability": calibration.predict(scores)}
+        if calibration.has_interval:
+            bounds = calibration.predict_interval(scores)
+            columns |= {"lower": bounds[..., 0], "upper": bounds[..., 1]}
     if scores.ndim == 1:
         return columns
     return {

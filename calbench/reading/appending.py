@@ -125,6 +125,7 @@ class _Adder:
         if self._saved and all(table.matching(name) for name in self._saved):
             saved = [table.find(name, "--score") for name in self._saved]
             if not chosen or set(chosen) == set(saved):
+                self._warn_of_more_classes(table, saved)
                 return saved
         if len(chosen) == 1 and len(self._classes) == 2:
             return chosen
@@ -141,7 +142,15 @@ class _Adder:
         families = list(class_columns.matching(table, numeric, self._classes).values())
         if len(families) != 1:
             raise CalbenchError(class_columns.no_family(table, self._classes))
-        return [families[0][name] for name in self._classes]
+        columns = [families[0][name] for name in self._classes]
+        self._warn_of_more_classes(table, columns)
+        return columns
+
+    def _warn_of_more_classes(self, table: Table, used: list[int]) -> None:
+        for pattern, family in class_columns.matching(table, range(len(table.names)), self._classes).items():
+            if pattern != class_columns.BARE and set(used) < set(family.values()) and len(used) > 2:
+                unused = table.listed([column for column in family.values() if column not in used])
+                warn(f"The model knows no class for {unused}, which is left out of the scores.")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from calbench.contracts import Floats, Ints
-from calbench.errors import CalbenchError
+from calbench.errors import CalbenchError, warn
 from calbench.reading import words
 from calbench.reading.score_columns import MARGIN_NAME, SCORE_NAME, Models, candidates
 from calbench.reading.table import Table, listed, plain, tidy
@@ -51,8 +51,8 @@ def choose(table: Table, chosen: list[int], free: list[int], labels: list[str], 
     if len(chosen) == 1 or len(labels) < 2 or (several and positive is not None and chosen):
         return {}
     numeric = candidates(table, chosen or free)
-    likely, possible = {}, {}
-    for pattern, family in matching(table, chosen or list(numeric), labels).items():
+    likely, possible, every = {}, {}, matching(table, chosen or list(numeric), labels)
+    for pattern, family in every.items():
         present = {name: column for name, column in family.items() if name in labels}
         small = {name: c for name, c in family.items() if c in numeric and np.nanmax(numeric[c]) <= 1}
         parts = [family] if chosen else [present, family, present | small]
@@ -78,6 +78,14 @@ def choose(table: Table, chosen: list[int], free: list[int], labels: list[str], 
         raise CalbenchError(
             f"{table.source}: which columns hold the scores, {listed(list(families))}? Use --score."
         )
+    for pattern, family in families.items():
+        for name, column in every[pattern].items():
+            if name not in labels and several and not chosen and (name in family or pattern not in likely):
+                use = f"is taken for the scores of a class {name!r}" if name in family else "is not used"
+                warn(
+                    f"{table.source}: no row has the outcome {name!r}, "
+                    f"and {table.names[column]!r} {use}. --score changes that."
+                )
     return families
 
 

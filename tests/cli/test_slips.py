@@ -6,6 +6,8 @@ import pytest
 from running import cli
 
 import calbench
+from calbench.reading.options import Options
+from calbench.reading.scores import read_scores
 
 
 @pytest.fixture
@@ -37,8 +39,19 @@ def test_apply_questions_probabilities_given_to_a_model_of_margins(scores, tmp_p
     assert "look like probabilities" in cli("apply", "m.json", "s.csv", cwd=tmp_path).stderr
 
 
-def test_a_model_saved_from_python_remembers_its_column(scores, tmp_path):
+@pytest.mark.parametrize("given", [["score", "better"], "better"])
+def test_a_model_saved_from_python_remembers_its_column(scores, tmp_path, given):
     models = pd.DataFrame({"score": 1 - scores.w / 41, "better": scores.score})
-    calbench.save(calbench.compare(models, scores.y, calibrators=["platt"]).model, tmp_path / "m.json")
+    calbench.save(calbench.compare(models[given], scores.y, calibrators=["platt"]).model, tmp_path / "m.json")
     models.to_csv(tmp_path / "both.csv", index=False)
     assert "The scores are in 'better'" in cli("apply", "m.json", "both.csv", cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize(("prefix", "use"), [("logit_", "is taken for the scores"), ("", "is not used")])
+def test_a_column_for_a_class_that_no_row_has(prefix, use):
+    truth = np.arange(60) % 3
+    logits = np.random.default_rng(0).normal(size=(60, 4)) + 3 * np.eye(4)[truth]
+    names = np.array(["cat", "dog", "fox", "max"])
+    frame = pd.DataFrame(logits, columns=names).add_prefix(prefix).assign(label=names[truth])
+    with pytest.warns(calbench.CalbenchWarning, match=f"no row has the outcome 'max'.*{use}"):
+        read_scores(frame, Options())
