@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 from calbench.calibration import Calibration, calibrator
 from calbench.contracts import Floats, Ints, ScoreKind
 from calbench.errors import CalbenchError, Unavailable
+from calbench.guard import refuse_pairwise_margins
 from calbench.host.choice import format_choice
 from calbench.host.registry import Plugins
 from calbench.inputs import as_weights
@@ -159,10 +160,7 @@ def _weight_argument(estimator: Any) -> str:
 
 
 def _scores(estimator: Any, X: Any) -> Floats:
-    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    by_pairs = any(key.endswith("decision_function_shape") and v == "ovo" for key, v in parameters.items())
-    if by_pairs and len(estimator.classes_) > 2 and not hasattr(estimator, "predict_proba"):
-        raise CalbenchError("Its scores are for pairs of classes. Set decision_function_shape='ovr'.")
+    refuse_pairwise_margins(estimator, len(estimator.classes_), "The estimator")
     score = estimator.predict_proba if hasattr(estimator, "predict_proba") else estimator.decision_function
     return np.asarray(score(X), dtype=np.float64)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from calbench.errors import warn
+from calbench.errors import CalbenchError, warn
 
 
 def arguments_of(function: Callable[..., Any]) -> frozenset[str]:
@@ -27,6 +27,14 @@ def _named(function: Callable[..., Any]) -> frozenset[str]:
     except (TypeError, ValueError):
         return frozenset()
     return frozenset(p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
+
+
+def refuse_pairwise_margins(estimator: Any, classes: int, who: str) -> None:
+    """Margins for the pairs of three classes have the shape of margins for the classes."""
+    if classes > 2 and not hasattr(estimator, "predict_proba"):
+        parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+        if any(key.endswith("decision_function_shape") and v == "ovo" for key, v in parameters.items()):
+            raise CalbenchError(f"{who} scores pairs of classes. Set decision_function_shape='ovr'.")
 
 
 def call(who: str, trusted: bool, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

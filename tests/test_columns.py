@@ -93,3 +93,16 @@ def test_margins_for_pairs_of_classes_are_refused():
     x, y = load_iris(return_X_y=True)
     with pytest.raises(calbench.CalbenchError, match="pairs of classes"):
         calbench.CalibratedClassifier(SVC(decision_function_shape="ovo")).fit(x, y)
+
+
+def test_a_plugins_margins_for_pairs_of_classes_fail_its_cells(tmp_path):
+    (plugin := tmp_path / "pairs.py").write_text(
+        "import calbench\n"
+        "from sklearn.svm import SVC\n"
+        "@calbench.hookimpl\n"
+        "def calbench_classifiers():\n"
+        "    return {'pairs': lambda: SVC(decision_function_shape='ovo')}\n"
+    )
+    run = calbench.run(datasets="wine", classifiers="pairs", calibrators="none", repeats=1, plugins=[plugin])
+    assert run.table.value.isna().all()
+    assert run.problems.reason.str.contains("pairs of classes").all()

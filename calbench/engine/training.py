@@ -23,6 +23,7 @@ class Trainer:
         probe = component.build(random_state=0)
         if not (hasattr(probe, "predict_proba") or hasattr(probe, "decision_function")):
             raise CalbenchError(f"{component.label} has neither predict_proba nor decision_function.")
+        guard.refuse_pairwise_margins(probe, len(data.classes), component.label)
         self.kind: ScoreKind = "probability" if hasattr(probe, "predict_proba") else "margin"
         if data.weights is not None and "sample_weight" not in guard.arguments_of(probe.fit):
             raise Unavailable(f"{component.label} does not take weights: its fit() has no sample_weight.")

@@ -57,8 +57,18 @@ def _since_1970(moments: pd.Series) -> Floats:
 def times(table: Table, column: int) -> Floats:
     """Numbers that put the rows in order of time."""
     if numbers.is_typed(table.columns[column]) or not holds_dates(table, column):
-        return numbers.required(table, column, "--time")
+        values = numbers.required(table, column, "--time")
+        _refuse_month_dot_year(table, column, values)
+        return values
     way_out = "Write dates as 2024-01-31, or choose another column with --time."
     values = days(table, column, way_out)
     table.refuse_any(column, np.isnan(values), f"is a missing value. {way_out}")
     return values
+
+
+def _refuse_month_dot_year(table: Table, column: int, values: Floats) -> None:
+    """As numbers, 12.2023 would come after 1.2024."""
+    month, year = np.divmod((values * 10_000).round(4), 10_000)
+    fits = (month >= 1) & (month <= 12) & (year >= 1900) & (year <= 2100) & (year == year.round())
+    if fits.all() and len(np.unique(year)) > 1:
+        table.refuse(column, 0, "looks like a month and a year. For --time, write them as 2024-01.")

@@ -122,6 +122,7 @@ def test_it_says_what_it_chose_and_skipped(read):
         (with_column("w", 1, -1, 1, 1), {"weight": "w"}, "line 3.*negative weight"),
         (with_column("g", "a", "", "b", "c"), {"group": "g"}, "line 3.*--group"),
         (with_column("t", *["01/02/2024"] * 4), {"time": "t"}, "day or the month first.*--time"),
+        (with_column("t", "11.2023", "12.2023", "1.2024", "2.2024"), {"time": "t"}, "month and a year"),
         (with_column("t", *["2024-02-30"] * 4), {"time": "t"}, "line 2.*not a date"),
         ("", {}, "is empty"),
         ("score,label\n", {}, "no rows"),
