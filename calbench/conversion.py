@@ -45,9 +45,14 @@ class LogOdds:
         return cls(_edge(p), _edge(1 - p) if p.ndim == 1 else 0.0)
 
     def __call__(self, p: Floats) -> Floats:
-        z = _log(p, self.low)
+        z: Floats = np.maximum(p, self.low)
         if p.ndim == 1:
-            z -= _log(1 - p, self.high)
+            z /= np.maximum(q := 1 - p, self.high)  # One logarithm, since they take most of the time.
+        np.log(z, out=z)
+        if (near_zero := p < self.low).any():
+            z[near_zero] += p[near_zero] / self.low - 1
+        if p.ndim == 1 and (near_one := q < self.high).any():
+            z[near_one] -= q[near_one] / self.high - 1
         return z
 
 
@@ -56,11 +61,3 @@ def _edge(p: Floats) -> float:
     if least > 0:
         return min(least, UNTOUCHED_UP_TO)
     return float(p.min(where=p > 0, initial=0.5))
-
-
-def _log(p: Floats, edge: float) -> Floats:
-    z: Floats = np.maximum(p, edge)
-    np.log(z, out=z)
-    if (near_zero := p < edge).any():
-        z[near_zero] += p[near_zero] / edge - 1
-    return z
