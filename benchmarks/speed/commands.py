@@ -3,10 +3,17 @@
 import os
 import subprocess
 import sys
-import time
 from typing import NamedTuple
 
 CALBENCH = [sys.executable, "-m", "calbench"]
+
+# A child's peak memory starts at its parent's, so a small process stands between this one and the command.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Finished(NamedTuple):
@@ -18,12 +25,9 @@ class Finished(NamedTuple):
 def finish(command, folder, cache="cache"):
     """Run it in `folder`, with its cache there too."""
     environment = os.environ | {"CALBENCH_CACHE_DIR": os.path.join(folder, cache)}
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(command, cwd=folder, env=environment, **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed.")
-    return Finished(
-        time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    )
+    launch = [sys.executable, "-c", LAUNCHER, *command]
+    done = subprocess.run(launch, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} failed.\n{done.stderr}")
+    seconds, peak = map(float, done.stdout.split())
+    return Finished(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9)
