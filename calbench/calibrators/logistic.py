@@ -179,9 +179,19 @@ def _derivatives(
     likelier = 1 / (1 + odds)
     rarer = odds * likelier
     miss = (z >= 0) - targets
-    losses = np.log1p(odds) + z * miss
     residuals = miss - np.copysign(rarer, z + 0.0)
     curvature = rarer * likelier
-    if weights is not None:
-        losses, residuals, curvature = losses * weights, residuals * weights, curvature * weights
-    return float(losses.sum()), design @ residuals, (design * curvature) @ design.T
+    if weights is None:
+        loss = _sum_log1p(odds) + z @ miss
+    else:
+        loss = weights @ (np.log1p(odds) + z * miss)
+        residuals, curvature = residuals * weights, curvature * weights
+    return float(loss), design @ residuals, (design * curvature) @ design.T
+
+
+def _sum_log1p(odds: Floats) -> float:
+    """For up to a block of odds in [0, 1]. Logarithms are slow, so pairs share one: nothing cancels."""
+    while len(odds) > 1024 and len(odds) % 2 == 0:
+        a, b = odds.reshape(2, -1)
+        odds = a + b + a * b
+    return float(np.log1p(odds).sum())

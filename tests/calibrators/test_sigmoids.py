@@ -77,6 +77,18 @@ def test_the_gradient_vanishes_at_the_fit(rows, outlier):
     assert np.abs(gradient).max() < 1e-9 * rows * (1 + outlier)
 
 
+@pytest.mark.parametrize("rows", [51, 6_000, 40_001])
+@pytest.mark.parametrize("slope", [0, 3, 1_000])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_loss_of_a_fit_is_its_cross_entropy(rows, slope, weighted):
+    rng = np.random.default_rng(0)
+    x, counts = rng.normal(size=rows), rng.integers(1, 4, rows) if weighted else np.ones(rows, int)
+    targets = platt_targets((rng.random(rows) < expit(slope * x)).astype(int))
+    fit = fit_logistic(with_intercept(x), targets, counts.astype(float) if weighted else None)
+    z = fit.coefficients @ with_intercept(x)
+    assert fit.loss == pytest.approx(cross_entropy(z.repeat(counts), targets.repeat(counts)), rel=1e-11)
+
+
 @pytest.mark.parametrize("choice", ["platt", "beta", "quadratic", "spline", "auto"])
 def test_the_order_of_many_rows_does_not_matter(choice):
     scores, y = sample(40_000)
